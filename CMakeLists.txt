@@ -1,0 +1,20 @@
+cmake_minimum_required(VERSION 3.25)
+project(KGen VERSION 0.1.0 LANGUAGES C CXX)
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+
+find_package(MLIR 22.1 REQUIRED CONFIG)
+find_package(nlohmann_json 3.11 REQUIRED)
+include(cmake/KGen.cmake)
+
+add_subdirectory(include/KGen)
+add_subdirectory(lib)
+add_subdirectory(tools)
+add_subdirectory(test)

@@ -1,0 +1,17 @@
+// The command-line tools. They live in libKGen, so that it is linked once.
+
+#ifndef KGEN_CAPI_TOOLS_H
+#define KGEN_CAPI_TOOLS_H
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/// Runs `kgen-opt` and returns its exit status.
+int kgen_opt_main(int argc, char **argv);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif // KGEN_CAPI_TOOLS_H

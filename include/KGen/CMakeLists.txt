@@ -1,0 +1,12 @@
+set(ops .h.inc -gen-op-decls .cpp.inc -gen-op-defs)
+set(dialect .h.inc -gen-dialect-decls .cpp.inc -gen-dialect-defs)
+set(enums Enums.h.inc -gen-enum-decls Enums.cpp.inc -gen-enum-defs)
+
+kgen_tablegen(Dialect/KGen/IR/KGenDialect.td ${dialect})
+kgen_tablegen(Dialect/KGen/IR/KGenAttrs.td .h.inc -gen-attrdef-decls .cpp.inc -gen-attrdef-defs)
+kgen_tablegen(Dialect/KGen/IR/DefinitionOps.td ${ops} ${enums})
+kgen_tablegen(Dialect/KGen/IR/ScalarOps.td ${ops})
+kgen_tablegen(Dialect/KGen/IR/ProgramOps.td ${ops})
+kgen_tablegen(Dialect/KGen/Transforms/Passes.td .h.inc "-gen-pass-decls -name KGen")
+
+kgen_tablegen(Conversion/Passes.td .h.inc "-gen-pass-decls -name KGenConversion")

@@ -1,0 +1,26 @@
+#include "KGen/Compiler/Registration.h"
+
+#include "KGen/Conversion/Passes.h"
+#include "KGen/Dialect/KGen/IR/KGenDialect.h"
+#include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "mlir/Dialect/Func/IR/FuncOps.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Transform/IR/TransformDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/Transforms/Passes.h"
+
+void mlir::kgen::registerDialects(DialectRegistry &registry) {
+  registry.insert<KGenDialect, arith::ArithDialect, func::FuncDialect,
+                  linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+                  memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect,
+                  tensor::TensorDialect, transform::TransformDialect,
+                  vector::VectorDialect>();
+}
+
+void mlir::kgen::registerPasses() {
+  registerTransformsPasses();
+  registerKGenPasses();
+  registerKGenConversionPasses();
+}

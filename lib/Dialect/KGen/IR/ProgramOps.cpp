@@ -1,0 +1,28 @@
+#include "KGen/Dialect/KGen/IR/ProgramOps.h"
+
+#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+#define GET_OP_CLASSES
+#include "KGen/Dialect/KGen/IR/ProgramOps.cpp.inc"
+
+void KGenDialect::registerProgramOps() {
+  addOperations<
+#define GET_OP_LIST
+#include "KGen/Dialect/KGen/IR/ProgramOps.cpp.inc"
+      >();
+}
+
+ValueRange kgen::getTensorSizes(Value tensor) {
+  auto result = cast<OpResult>(tensor);
+  return TypeSwitch<Operation *, ValueRange>(result.getOwner())
+      .Case<AllocOp, InputOp, StatementOp>(
+          [](auto op) { return op.getSizes(); })
+      .Case([&](LaunchOp launch) {
+        return getTensorSizes(
+            launch.getDestinations()[result.getResultNumber()]);
+      });
+}
