@@ -2,6 +2,7 @@
 #define KGEN_DIALECT_KGEN_IR_DEFINITIONOPS_H
 
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
+#include "mlir/IR/OpImplementation.h"
 
 #include "KGen/Dialect/KGen/IR/DefinitionOpsEnums.h.inc"
 

@@ -10,12 +10,17 @@ include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
-def KGen_Combiner : I32Enum<"Combiner", "how a reduction combines its terms", [
-    I32EnumCase<"Sum", 0, "sum">, I32EnumCase<"Mean", 1, "mean">,
-    I32EnumCase<"Prod", 2, "prod">, I32EnumCase<"Max", 3, "max">,
-    I32EnumCase<"Min", 4, "min">, I32EnumCase<"ArgMax", 5, "argmax">,
-    I32EnumCase<"ArgMin", 6, "argmin">, I32EnumCase<"Any", 7, "any">,
-    I32EnumCase<"All", 8, "all">, I32EnumCase<"LogSumExp", 9, "logsumexp">]> {
+def KGen_Combiner : I32EnumAttr<"Combiner", "how terms are combined", [
+    I32EnumAttrCase<"Sum", 0, "sum">,
+    I32EnumAttrCase<"Mean", 1, "mean">,
+    I32EnumAttrCase<"Prod", 2, "prod">,
+    I32EnumAttrCase<"Max", 3, "max">,
+    I32EnumAttrCase<"Min", 4, "min">,
+    I32EnumAttrCase<"ArgMax", 5, "argmax">,
+    I32EnumAttrCase<"ArgMin", 6, "argmin">,
+    I32EnumAttrCase<"Any", 7, "any">,
+    I32EnumAttrCase<"All", 8, "all">,
+    I32EnumAttrCase<"LogSumExp", 9, "logsumexp">]> {
   let cppNamespace = "::mlir::kgen";
 }
 
