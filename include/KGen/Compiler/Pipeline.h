@@ -1,0 +1,30 @@
+// The way from a definition to a lowered module.
+
+#ifndef KGEN_COMPILER_PIPELINE_H
+#define KGEN_COMPILER_PIPELINE_H
+
+#include "KGen/Target/Target.h"
+#include "mlir/Pass/PassManager.h"
+
+#include <string>
+
+namespace mlir::kgen {
+
+/// Each stage is named after what the module holds once it has run. After
+/// `Schedule` there is a nested module `@schedule`.
+enum class Stage { KGen, Kernels, Linalg, Schedule, Tiled, Tile, Lowered };
+
+struct PipelineOptions {
+  Target target;
+  /// A Transform-dialect module, or empty to let the heuristic choose.
+  std::string schedule;
+  Stage first = Stage::KGen;
+  Stage last = Stage::Lowered;
+};
+
+/// Adds the stages from `options.first` to `options.last`, both included.
+void buildPipeline(OpPassManager &passes, const PipelineOptions &options);
+
+} // namespace mlir::kgen
+
+#endif // KGEN_COMPILER_PIPELINE_H

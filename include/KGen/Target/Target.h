@@ -1,0 +1,38 @@
+// A target is data: passes and schedules ask what it has, never what it is
+// called.
+
+#ifndef KGEN_TARGET_TARGET_H
+#define KGEN_TARGET_TARGET_H
+
+#include "llvm/ADT/ArrayRef.h"
+#include "llvm/ADT/StringRef.h"
+
+#include <cstdint>
+#include <optional>
+
+namespace mlir::kgen {
+
+struct Target {
+  /// As users spell it; for a GPU, also as LLVM and ptxas do.
+  llvm::StringRef name;
+  bool isGpu = false;
+  /// How many blocks run at once, at one for each multiprocessor or CPU core.
+  /// Whoever has a device replaces the default with the device's own count.
+  int64_t multiprocessors = 1;
+  /// The most shared memory that one block may have.
+  int64_t sharedBytes = 0;
+  bool hasWgmma = false;
+  bool hasTma = false;
+  bool hasClusters = false;
+  /// Whether one instruction converts between float8 and wider floats.
+  bool hasFloat8 = false;
+};
+
+/// Every built-in target: `cpu`, `sm_90a` and `sm_80`.
+llvm::ArrayRef<Target> getTargets();
+
+std::optional<Target> findTarget(llvm::StringRef name);
+
+} // namespace mlir::kgen
+
+#endif // KGEN_TARGET_TARGET_H
