@@ -1,0 +1,51 @@
+// What the compiler makes: a plain value, which needs no MLIR context.
+
+#ifndef KGEN_COMPILER_PROGRAM_H
+#define KGEN_COMPILER_PROGRAM_H
+
+#include "KGen/Runtime/Device.h"
+#include "KGen/Runtime/Plan.h"
+#include "KGen/Target/Target.h"
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace mlir::kgen {
+
+/// What ptxas says about one kernel.
+struct KernelFacts {
+  std::string name;
+  int64_t registers = 0;
+  /// The bytes of the stores that spill registers.
+  int64_t spillBytes = 0;
+  std::vector<std::string> warnings;
+};
+
+/// The narrowest precision to which a contraction's operand was rounded.
+enum class Rounding { None, TFloat32, Float16, BFloat16, Float8 };
+
+struct Program {
+  /// Each suits one kind of device: the CPU, a GPU and the emulator.
+  enum class Format { Object, Cubin, Bitcode };
+
+  Target target;
+  ::kgen::Plan plan;
+  Format format = Format::Object;
+  std::string code;
+  /// The schedule that was applied; empty for a road that has none.
+  std::string schedule;
+  Rounding operandRounding = Rounding::None;
+  /// Empty unless the code is a cubin.
+  std::vector<KernelFacts> kernels;
+};
+
+/// Loads the program's code on a device of the kind that it was compiled for.
+/// The result does not refer to `program`.
+llvm::Expected<std::unique_ptr<::kgen::Code>> load(const Program &program,
+                                                   ::kgen::Device &device);
+
+} // namespace mlir::kgen
+
+#endif // KGEN_COMPILER_PROGRAM_H
