@@ -41,10 +41,19 @@ struct TensorMap {
 /// integer, or a tensor map.
 using Argument = std::variant<uint64_t, TensorMap>;
 
+/// The memory of one tensor.
+struct Extent {
+  Address address = 0;
+  int64_t bytes = 0;
+};
+
 struct KernelCall {
   llvm::StringRef kernel;
   Grid grid;
   std::vector<Argument> arguments;
+  /// The tensors that the arguments point to. The emulator lets a kernel touch
+  /// no other global memory.
+  std::vector<Extent> tensors;
 };
 
 /// Kernels loaded on a device, which must outlive them. Each device has its own
