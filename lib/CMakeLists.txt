@@ -1,12 +1,13 @@
 # The runtime knows no MLIR, so that a deployed kernel needs no compiler.
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS Runtime/*.cpp)
-file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS *.cpp)
-list(REMOVE_ITEM compiler_sources ${runtime_sources} "")
+add_library(KGenRuntimeObjects OBJECT ${runtime_sources})
 
-add_library(KGenObjects OBJECT ${compiler_sources} ${runtime_sources})
+file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS *.cpp)
+list(REMOVE_ITEM compiler_sources ${runtime_sources})
+add_library(KGenObjects OBJECT ${compiler_sources})
 add_dependencies(KGenObjects KGenGenerated)
 target_link_libraries(KGenObjects PUBLIC nlohmann_json::nlohmann_json)
+target_sources(KGenObjects INTERFACE $<TARGET_OBJECTS:KGenRuntimeObjects>)
 target_precompile_headers(KGenObjects PRIVATE Precompiled.h)
-set_source_files_properties(${runtime_sources} PROPERTIES SKIP_PRECOMPILE_HEADERS ON)
 
 kgen_add_library(KGen KGenObjects)

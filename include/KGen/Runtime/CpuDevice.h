@@ -20,7 +20,7 @@ public:
   using EntryPoint = void (*)(void **);
 
   /// The stack that a kernel can count on.
-  static constexpr int64_t stackBytes = 8 << 20;
+  static constexpr int64_t stackBytes = 4 << 20;
 
   /// `owner` keeps the entry points alive.
   static std::unique_ptr<Code> load(llvm::StringMap<EntryPoint> entryPoints,
