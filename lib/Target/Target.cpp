@@ -15,12 +15,13 @@ llvm::ArrayRef<Target> mlir::kgen::getTargets() {
        .hasWgmma = true,
        .hasTma = true,
        .hasClusters = true,
-       .hasFloat8 = true},
+       .computeCapability = 90},
       // The least shared memory of any GPU that runs sm_80 code.
       {.name = "sm_80",
        .isGpu = true,
        .multiprocessors = 132,
-       .sharedBytes = 99 << 10},
+       .sharedBytes = 99 << 10,
+       .computeCapability = 80},
   };
   return targets;
 }

@@ -34,12 +34,16 @@ struct Program {
   ::kgen::Plan plan;
   Format format = Format::Object;
   std::string code;
+  /// What a cubin was assembled from.
+  std::string ptx;
   /// The schedule that was applied; empty for a road that has none.
   std::string schedule;
   Rounding operandRounding = Rounding::None;
   /// Empty unless the code is a cubin.
   std::vector<KernelFacts> kernels;
 };
+
+Program::Format getFormat(const ::kgen::Device &device);
 
 /// Loads the program's code on a device of the kind that it was compiled for.
 /// The result does not refer to `program`.

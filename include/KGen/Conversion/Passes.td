@@ -3,4 +3,86 @@
 
 include "mlir/Pass/PassBase.td"
 
+//===----------------------------------------------------------------------===//
+// From a lowered module to the LLVM dialect, in the order in which they run
+//===----------------------------------------------------------------------===//
+
+def GpuOption : Option<"gpu", "gpu", "bool", "false",
+                       "Whether the kernels run on a GPU">;
+
+def ApproximateMathPass : Pass<"kgen-approximate-math", "ModuleOp"> {
+  let summary = "Replaces float32 functions and divisions by faster code";
+  let description = [{
+    This changes bits, by about 1e-6 relative, or a little more for `exp` of a
+    large argument on a GPU. Infinities and NaN stay right, and named functions
+    may flush subnormals. Products and sums become free to contract. Float64 is
+    left alone, so a reference stays precise.
+
+    On the CPU, the exponentials, logarithms, `tanh` and `erf` become
+    polynomials that vectorise. On a GPU, the exponentials, roots, `tanh`, `erf`
+    and divisions use the special function unit. A quotient that is about to be
+    rounded to an integer stays exact.
+
+    ```mlir
+    %y = math.exp %x : f32
+    // becomes, on a GPU,
+    %0 = arith.mulf %x, %log2e : f32
+    %y = llvm.call_intrinsic "llvm.nvvm.ex2.approx.ftz"(%0) : (f32) -> f32
+    ```
+  }];
+  let options = [GpuOption];
+  let dependentDialects = ["arith::ArithDialect", "LLVM::LLVMDialect",
+                           "math::MathDialect", "vector::VectorDialect"];
+}
+
+def CallMathLibraryPass : Pass<"kgen-call-math-library", "ModuleOp"> {
+  let summary = "Calls libm or libdevice for functions that have no instruction";
+  let description = [{
+    A vector takes one call for each element.
+
+    ```mlir
+    %y = math.sin %x : f32
+    // becomes, on a GPU,
+    %y = llvm.call @__nv_sinf(%x) : (f32) -> f32
+    ```
+  }];
+  let options = [GpuOption];
+  let dependentDialects = ["arith::ArithDialect", "LLVM::LLVMDialect",
+                           "math::MathDialect", "vector::VectorDialect"];
+}
+
+def ExpandScalarsPass : Pass<"kgen-expand-scalars", "ModuleOp"> {
+  let summary = "Expands `kgen.convert`, `kgen.floordiv` and `kgen.mod`";
+  let description = [{
+    The result is exact, on scalars and on vectors: every conversion rounds
+    once. Values of ui8 and float8 are worked on as i8, and those of tf32 as
+    f32, through unrealized casts.
+
+    ```mlir
+    %q = kgen.floordiv %a, %c8 : i64
+    // becomes
+    %q = arith.shrsi %a, %c3 : i64
+    ```
+  }];
+  let options = [GpuOption];
+  let dependentDialects = ["arith::ArithDialect", "LLVM::LLVMDialect",
+                           "math::MathDialect"];
+}
+
+def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "ModuleOp"> {
+  let summary = "Leaves only kernels, in the LLVM and NVVM dialects";
+  let description = [{
+    Converts `scf`, `arith`, `math` and one-dimensional `vector` ops. It erases
+    the `kgen.operator`, so the launch plan has to be read first.
+
+    ```mlir
+    %s = arith.addf %a, %b : f32
+    // becomes
+    %s = llvm.fadd %a, %b : f32
+    ```
+  }];
+  let dependentDialects = ["cf::ControlFlowDialect", "LLVM::LLVMDialect",
+                           "NVVM::NVVMDialect", "ub::UBDialect"];
+}
+
 #endif // KGEN_CONVERSION_PASSES_TD

@@ -24,8 +24,8 @@ struct Target {
   bool hasWgmma = false;
   bool hasTma = false;
   bool hasClusters = false;
-  /// Whether one instruction converts between float8 and wider floats.
-  bool hasFloat8 = false;
+  /// Such as 90 for an H100; 0 for the CPU.
+  int computeCapability = 0;
 };
 
 /// Every built-in target: `cpu`, `sm_90a` and `sm_80`.

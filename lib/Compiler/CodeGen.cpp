@@ -1,0 +1,76 @@
+#include "CodeGen.h"
+
+#include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
+#include "llvm/IR/LegacyPassManager.h"
+#include "llvm/Passes/PassBuilder.h"
+#include "llvm/Support/TargetSelect.h"
+
+#include <mutex>
+
+using namespace llvm;
+
+static void initializeBackEnds() {
+  static std::once_flag once;
+  std::call_once(once, [] {
+    InitializeNativeTarget();
+    InitializeNativeTargetAsmPrinter();
+    LLVMInitializeNVPTXTargetInfo();
+    LLVMInitializeNVPTXTarget();
+    LLVMInitializeNVPTXTargetMC();
+    LLVMInitializeNVPTXAsmPrinter();
+  });
+}
+
+Expected<std::unique_ptr<TargetMachine>>
+mlir::kgen::createMachine(const Target &target) {
+  initializeBackEnds();
+  if (target.isGpu)
+    return orc::JITTargetMachineBuilder(Triple("nvptx64-nvidia-cuda"))
+        .setCPU(target.name.str())
+        .setFeatures("+ptx87")
+        .setCodeGenOptLevel(CodeGenOptLevel::Aggressive)
+        .createTargetMachine();
+  auto host = orc::JITTargetMachineBuilder::detectHost();
+  if (!host)
+    return host.takeError();
+  return host->setRelocationModel(Reloc::PIC_)
+      .setCodeModel(CodeModel::Small)
+      .createTargetMachine();
+}
+
+void mlir::kgen::optimize(Module &module, TargetMachine &machine) {
+  PipelineTuningOptions tuning;
+  tuning.LoopInterleaving = false;
+  tuning.LoopVectorization = false;
+  tuning.SLPVectorization = false;
+  // A GPU hides a load's latency only behind loads of the same thread or of
+  // other warps; a CPU looks ahead by itself.
+  tuning.LoopUnrolling = machine.getTargetTriple().isNVPTX();
+
+  LoopAnalysisManager loops;
+  FunctionAnalysisManager functions;
+  CGSCCAnalysisManager callGraph;
+  llvm::ModuleAnalysisManager modules;
+  PassBuilder builder(&machine, tuning);
+  builder.registerLoopAnalyses(loops);
+  builder.registerFunctionAnalyses(functions);
+  builder.registerCGSCCAnalyses(callGraph);
+  builder.registerModuleAnalyses(modules);
+  builder.crossRegisterProxies(loops, functions, callGraph, modules);
+  builder.buildPerModuleDefaultPipeline(OptimizationLevel::O3)
+      .run(module, modules);
+}
+
+std::string mlir::kgen::generateCode(Module &module, TargetMachine &machine) {
+  SmallString<0> code;
+  raw_svector_ostream os(code);
+  {
+    legacy::PassManager passes;
+    machine.addPassesToEmitFile(passes, os, nullptr,
+                                machine.getTargetTriple().isNVPTX()
+                                    ? CodeGenFileType::AssemblyFile
+                                    : CodeGenFileType::ObjectFile);
+    passes.run(module);
+  }
+  return code.str().str();
+}

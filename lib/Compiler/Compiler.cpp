@@ -1,0 +1,225 @@
+// Takes a module through the pipeline, and on to a program or an artifact.
+
+#include "KGen/Compiler/Compiler.h"
+
+#include "CodeGen.h"
+#include "CpuJit.h"
+#include "CudaToolkit.h"
+#include "Diagnostics.h"
+#include "Finishing.h"
+#include "KGen/Compiler/Pipeline.h"
+#include "KGen/Compiler/Registration.h"
+#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Runtime/Error.h"
+#include "PlanBuilder.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
+#include "llvm/Bitcode/BitcodeWriter.h"
+#include "llvm/Support/ScopedPrinter.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+using llvm::Error;
+using llvm::Expected;
+
+/// In the order of the enumerators.
+constexpr StringLiteral kArtifactNames[] = {
+    "kgen", "kernels", "linalg", "schedule", "tiled",
+    "tile", "nvvm",    "llvm",   "ptx",      "cubin"};
+
+static Rounding getOperandRounding(ModuleOp lowered) {
+  OperatorOp op = *lowered.getOps<OperatorOp>().begin();
+  auto rounded = op->getAttrOfType<TypeAttr>("kgen.rounded_operands");
+  if (!rounded)
+    return Rounding::None;
+  return TypeSwitch<Type, Rounding>(rounded.getValue())
+      .Case([](FloatTF32Type) { return Rounding::TFloat32; })
+      .Case([](Float16Type) { return Rounding::Float16; })
+      .Case([](BFloat16Type) { return Rounding::BFloat16; })
+      .Case<Float8E4M3FNType, Float8E5M2Type>(
+          [](auto) { return Rounding::Float8; })
+      .Default(Rounding::None);
+}
+
+/// Local scope keeps attributes in place, where aliases would move them up.
+static std::string print(ModuleOp module) {
+  std::string text;
+  llvm::raw_string_ostream os(text);
+  module.print(os, OpPrintingFlags().useLocalScope());
+  os << '\n';
+  return text;
+}
+
+namespace {
+
+/// One copy of a definition on its way down.
+class Compilation {
+public:
+  Compilation(ModuleOp definition, const CompileOptions &options)
+      : options(options), module(definition.clone()),
+        diagnostics(definition.getContext(), options.onWarning) {
+    DialectRegistry registry;
+    registerDialects(registry);
+    definition.getContext()->appendDialectRegistry(registry);
+    program.target = options.target;
+  }
+
+  Error run(Lowering lowering) {
+    PassManager passes(module->getContext());
+    lowering(passes);
+    return failed(passes.run(*module)) ? diagnostics.takeError()
+                                       : Error::success();
+  }
+
+  /// Runs the pipeline, and keeps the schedule on the way.
+  Error runPipeline(Stage last) {
+    if (Error error = runStages(Stage::KGen, std::min(last, Stage::Schedule)))
+      return error;
+    if (auto schedule = module->lookupSymbol<ModuleOp>("schedule"))
+      program.schedule = print(schedule);
+    return last > Stage::Schedule ? runStages(Stage::Tiled, last)
+                                  : Error::success();
+  }
+
+  /// Takes the lowered module to a plan and to LLVM IR.
+  Error translate() {
+    FailureOr<::kgen::Plan> plan = buildPlan(*module, options.target.isGpu);
+    if (failed(plan))
+      return diagnostics.takeError();
+    program.plan = std::move(*plan);
+    program.operandRounding = getOperandRounding(*module);
+
+    kernels = finish(*module, options.target, llvmContext);
+    if (!kernels)
+      return diagnostics.takeError();
+    if (Error error = createMachine(options.target).moveInto(machine))
+      return error;
+    kernels->setTargetTriple(machine->getTargetTriple());
+    kernels->setDataLayout(machine->createDataLayout());
+    return Error::success();
+  }
+
+  /// Takes LLVM IR to an object file or to PTX.
+  Expected<std::string> generate() {
+    if (!options.target.isGpu)
+      addEntryPoints(*kernels, program.plan);
+    else if (Error error = linkLibdevice(*kernels))
+      return error;
+    optimize(*kernels, *machine);
+    return generateCode(*kernels, *machine);
+  }
+
+  /// Takes the lowered module all the way.
+  Expected<Program> takeProgram() {
+    if (Error error = translate())
+      return error;
+    if (options.forEmulator && options.target.isGpu) {
+      program.format = Program::Format::Bitcode;
+      llvm::raw_string_ostream os(program.code);
+      llvm::WriteBitcodeToFile(*kernels, os);
+    } else if (Error error = options.target.isGpu
+                                 ? makeCubin()
+                                 : generate().moveInto(program.code)) {
+      return error;
+    }
+    return std::move(program);
+  }
+
+  Expected<std::string> emit(Artifact artifact) {
+    // The artifacts up to NVVM are the pipeline's stages.
+    static_assert(int(Artifact::NVVM) == int(Stage::Lowered));
+    if (Error error = runPipeline(Stage(std::min(artifact, Artifact::NVVM))))
+      return error;
+    if (artifact == Artifact::Schedule)
+      return program.schedule;
+    if (artifact <= Artifact::NVVM)
+      return print(*module);
+
+    if (Error error = translate())
+      return error;
+    if (artifact == Artifact::LLVM)
+      return llvm::to_string(*kernels);
+    if (artifact == Artifact::PTX)
+      return generate();
+    if (Error error = makeCubin())
+      return error;
+    return program.code;
+  }
+
+private:
+  Error runStages(Stage first, Stage last) {
+    return run([&](OpPassManager &passes) {
+      buildPipeline(passes, {.target = options.target,
+                             .schedule = options.schedule,
+                             .first = first,
+                             .last = last});
+    });
+  }
+
+  Error makeCubin() {
+    if (Error error = generate().moveInto(program.ptx))
+      return error;
+    Expected<Cubin> cubin = assemble(program.ptx, options.target);
+    if (!cubin)
+      return cubin.takeError();
+    program.format = Program::Format::Cubin;
+    program.code = std::move(cubin->image);
+    program.kernels = std::move(cubin->kernels);
+    return Error::success();
+  }
+
+  const CompileOptions &options;
+  OwningOpRef<ModuleOp> module;
+  DiagnosticCollector diagnostics;
+  llvm::LLVMContext llvmContext;
+  std::unique_ptr<llvm::Module> kernels;
+  std::unique_ptr<llvm::TargetMachine> machine;
+  Program program;
+};
+
+} // namespace
+
+CompileOptions mlir::kgen::getDefaultOptions(const ::kgen::Device &device) {
+  const ::kgen::DeviceFacts &facts = device.getFacts();
+  // No later GPU runs sm_90a code.
+  StringRef name = facts.computeCapability == 0    ? "cpu"
+                   : facts.computeCapability == 90 ? "sm_90a"
+                                                   : "sm_80";
+  CompileOptions options;
+  options.target = *findTarget(name);
+  options.target.multiprocessors = facts.processors;
+  options.forEmulator = getFormat(device) == Program::Format::Bitcode;
+  return options;
+}
+
+Expected<Program> mlir::kgen::compile(ModuleOp definition,
+                                      const CompileOptions &options) {
+  Compilation compilation(definition, options);
+  if (Error error = compilation.runPipeline(Stage::Lowered))
+    return error;
+  return compilation.takeProgram();
+}
+
+Expected<Program> mlir::kgen::compile(ModuleOp definition, Lowering lowering,
+                                      const CompileOptions &options) {
+  Compilation compilation(definition, options);
+  if (Error error = compilation.run(lowering))
+    return error;
+  return compilation.takeProgram();
+}
+
+Expected<Artifact> mlir::kgen::parseArtifact(StringRef name) {
+  const auto *found = llvm::find(kArtifactNames, name);
+  if (found == std::end(kArtifactNames))
+    return ::kgen::badInput("cannot emit '" + name + "'; the choices are " +
+                            llvm::join(ArrayRef(kArtifactNames), ", "));
+  return Artifact(found - kArtifactNames);
+}
+
+Expected<std::string> mlir::kgen::emit(ModuleOp definition, Artifact artifact,
+                                       const CompileOptions &options) {
+  if (artifact >= Artifact::PTX && !options.target.isGpu)
+    return ::kgen::badInput(
+        "only a GPU target, such as sm_90a, has PTX and cubins");
+  return Compilation(definition, options).emit(artifact);
+}

@@ -1,0 +1,30 @@
+// The two parts of the CUDA toolkit that KGen uses. Both are looked for beside
+// the first ptxas on PATH, under CUDA_HOME, or under /usr/local/cuda.
+
+#ifndef KGEN_COMPILER_CUDATOOLKIT_H
+#define KGEN_COMPILER_CUDATOOLKIT_H
+
+#include "KGen/Compiler/Program.h"
+#include "llvm/IR/Module.h"
+
+namespace mlir::kgen {
+
+/// Gives bodies to the `__nv_` functions that `module` calls. A module that
+/// calls none needs no toolkit.
+llvm::Error linkLibdevice(llvm::Module &module);
+
+struct Cubin {
+  std::string image;
+  std::vector<KernelFacts> kernels;
+};
+
+/// Runs ptxas. The driver and nvJitLink could assemble too, but the first needs
+/// a GPU and the second ignores `setmaxnreg`.
+llvm::Expected<Cubin> assemble(llvm::StringRef ptx, const Target &target);
+
+/// Reads the output of `ptxas -v`.
+std::vector<KernelFacts> parseAssemblerLog(llvm::StringRef log);
+
+} // namespace mlir::kgen
+
+#endif // KGEN_COMPILER_CUDATOOLKIT_H
