@@ -3,6 +3,8 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/Tile/IR/TileDialect.h"
+#include "KGen/Dialect/Tile/Transforms/Passes.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -12,15 +14,16 @@
 #include "mlir/Transforms/Passes.h"
 
 void mlir::kgen::registerDialects(DialectRegistry &registry) {
-  registry.insert<KGenDialect, arith::ArithDialect, func::FuncDialect,
-                  linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
-                  memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect,
-                  tensor::TensorDialect, transform::TransformDialect,
-                  vector::VectorDialect>();
+  registry.insert<KGenDialect, tile::TileDialect, arith::ArithDialect,
+                  func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
+                  math::MathDialect, memref::MemRefDialect, NVVM::NVVMDialect,
+                  scf::SCFDialect, tensor::TensorDialect,
+                  transform::TransformDialect, vector::VectorDialect>();
 }
 
 void mlir::kgen::registerPasses() {
   registerTransformsPasses();
   registerKGenPasses();
+  tile::registerTilePasses();
   registerKGenConversionPasses();
 }

@@ -8,6 +8,7 @@ using namespace mlir::kgen;
 void KGenDialect::initialize() {
   registerAttributes();
   registerDefinitionOps();
+  registerKernelOps();
   registerProgramOps();
   registerScalarOps();
 }

@@ -14,6 +14,7 @@ def KGen_Dialect : Dialect {
   private:
     void registerAttributes();
     void registerDefinitionOps();
+    void registerKernelOps();
     void registerProgramOps();
     void registerScalarOps();
   }];

@@ -1,0 +1,39 @@
+#ifndef KGEN_DIALECT_KGEN_IR_KERNELOPS_H
+#define KGEN_DIALECT_KGEN_IR_KERNELOPS_H
+
+#include "KGen/Dialect/KGen/IR/KGenAttrs.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/IR/OpImplementation.h"
+
+#define GET_OP_CLASSES
+#include "KGen/Dialect/KGen/IR/KernelOps.h.inc"
+
+namespace mlir::kgen {
+
+using Dims = SmallVector<StringAttr>;
+
+/// On a `kgen.statement` that is stored: the number of the kernel that does so.
+constexpr StringLiteral kKernelAttrName = "kgen.kernel";
+
+/// On the `scf.forall` of a tiled kernel: the dimension behind each index.
+constexpr StringLiteral kWorkDimsAttrName = "kgen.dims";
+
+/// On a `linalg.contract`: its f32 operand may be rounded to the other's type.
+constexpr StringLiteral kMayRoundAttrName = "kgen.may_round";
+
+/// On a `kgen.operator`: the narrowest type that an operand was rounded to.
+constexpr StringLiteral kRoundedOperandsAttrName = "kgen.rounded_operands";
+
+/// The names of a tensor's dimensions; none for a scalar.
+ArrayRef<StringAttr> getDims(Type type);
+inline ArrayRef<StringAttr> getDims(Value value) {
+  return getDims(value.getType());
+}
+
+inline bool hasDim(Value value, StringAttr dim) {
+  return llvm::is_contained(getDims(value), dim);
+}
+
+} // namespace mlir::kgen
+
+#endif // KGEN_DIALECT_KGEN_IR_KERNELOPS_H

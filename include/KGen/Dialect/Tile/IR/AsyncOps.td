@@ -1,0 +1,151 @@
+// Tensor cores, and the asynchronous copies and warp roles that feed them.
+
+#ifndef KGEN_DIALECT_TILE_IR_ASYNCOPS_TD
+#define KGEN_DIALECT_TILE_IR_ASYNCOPS_TD
+
+include "KGen/Dialect/Tile/IR/TileTypes.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
+  let summary = "Adds a product of two 16-bit matrices to an f32 accumulator";
+  let description = [{
+    `lhs` has the accumulator's rows and `rhs` its columns, and the sum is over
+    the dimension that they share. Pipelining moves `rhs`, and `lhs` unless it
+    is computed from another product, to shared memory. From then on the product
+    is asynchronous: only another `mma` or a `mma_wait` may use its result.
+  }];
+  let arguments = (ins AnyType:$lhs, AnyType:$rhs,
+                       2DTensorOf<[F32]>:$accumulator);
+  let results = (outs 2DTensorOf<[F32]>:$result);
+  let assemblyFormat = [{
+    $lhs `,` $rhs `into` $accumulator attr-dict
+    `:` type($lhs) `,` type($rhs) `->` type($result)
+  }];
+  let hasVerifier = 1;
+  let extraClassDeclaration = [{
+    StringAttr getRowDim();
+    StringAttr getColumnDim();
+    StringAttr getSummedDim();
+  }];
+}
+
+def Tile_MmaWaitOp : Tile_Op<"mma_wait", [RangedTypesMatchWith<
+    "the results have the types of the products", "products", "results",
+    "$_self">]> {
+  let summary = "Waits until only the latest `pending` products are in flight";
+  let description = [{
+    The finished products pass through it, so that nothing can read them sooner.
+  }];
+  let arguments = (ins I64Attr:$pending, Variadic<AnyRankedTensor>:$products);
+  let results = (outs Variadic<AnyRankedTensor>:$results);
+  let assemblyFormat =
+      "`pending` $pending ($products^ `:` type($products))? attr-dict";
+}
+
+def Tile_RolesOp : Tile_Op<"roles", [NoRegionArguments, NoTerminator]> {
+  let summary = "Runs a producer warpgroup beside the consumer warpgroups";
+  let description = [{
+    Each region has its own budget of registers a thread. The producer runs on
+    `producer_threads`, 1 or a whole warpgroup. The consumers work on one tile
+    together, or with `ping_pong` each on its own.
+  }];
+  let arguments = (ins I64Attr:$producer_threads, I64Attr:$producer_registers,
+                       I64Attr:$consumers, I64Attr:$consumer_registers,
+                       UnitAttr:$ping_pong);
+  let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer);
+  let assemblyFormat = [{
+    `producer` `threads` $producer_threads `registers` $producer_registers
+    $producer `consumers` $consumers `registers` $consumer_registers
+    (`ping_pong` $ping_pong^)? $consumer attr-dict
+  }];
+}
+
+def Tile_RingOp : Tile_Op<"ring"> {
+  let summary = "Allocates a ring, through which the producer feeds consumers";
+  let description = [{
+    Each role takes the slots in order and keeps its own place. With `multicast`
+    a slot is free only when the whole cluster has released it.
+  }];
+  let arguments = (ins UnitAttr:$multicast);
+  let results = (outs Tile_RingType:$result);
+  let assemblyFormat =
+      "(`multicast` $multicast^)? attr-dict `:` qualified(type($result))";
+}
+
+def Tile_AcquireOp : Tile_Op<"acquire", [RangedTypesMatchWith<
+    "the results are the slot's matrices", "ring", "matrices",
+    "::llvm::cast<RingType>($_self).getMatrices()">]> {
+  let summary = "Waits for the next slot: free in the producer, else filled";
+  let arguments = (ins Tile_RingType:$ring);
+  let results = (outs Variadic<Tile_SharedType>:$matrices);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_ReleaseOp : Tile_Op<"release"> {
+  let summary = "Hands the oldest slot to the other role";
+  let description = [{
+    It does nothing if the role holds no more than `keep` slots. The consumers
+    get the producer's slot when the copies into it have landed.
+  }];
+  let arguments = (ins Tile_RingType:$ring, I64Attr:$keep);
+  let assemblyFormat = "$ring `keep` $keep attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_SkipOp : Tile_Op<"skip"> {
+  let summary = "Passes over `count` slots, which another consumer takes";
+  let arguments = (ins Tile_RingType:$ring, I64:$count);
+  let assemblyFormat = "$ring `by` $count attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_PassTurnOp : Tile_Op<"pass_turn"> {
+  let summary = "Lets the other of two consumers go on from its `await_turn`";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_AwaitTurnOp : Tile_Op<"await_turn"> {
+  let summary = "Waits for the other consumer's `pass_turn`";
+  let assemblyFormat = "attr-dict";
+}
+
+def Tile_CopyAsyncOp : Tile_Op<"copy_async"> {
+  let summary = "Fills a shared matrix by TMA, with zeros outside the source";
+  let description = [{
+    The matrix starts at `origin`. Its inner dimension runs along the source's
+    last, and its outer along the source's dimension `outer`. With `multicast`
+    each block of the cluster fetches a share, for all of them.
+  }];
+  let arguments = (ins AnyMemRef:$memory, Variadic<I64>:$origin, I64Attr:$outer,
+                       Tile_SharedType:$matrix, UnitAttr:$multicast);
+  let assemblyFormat = [{
+    $memory `[` $origin `]` `outer` $outer `to` $matrix
+    (`multicast` $multicast^)? attr-dict
+    `:` type($memory) `->` qualified(type($matrix))
+  }];
+}
+
+def Tile_StashOp : Tile_Op<"stash"> {
+  let summary = "Writes a tile to a shared matrix, from line `first_line` on";
+  let arguments = (ins AnyStaticShapeTensor:$value, Tile_SharedType:$matrix,
+                       I64:$first_line);
+  let assemblyFormat = [{
+    $value `to` $matrix `[` $first_line `]` attr-dict
+    `:` type($value) `->` qualified(type($matrix))
+  }];
+}
+
+def Tile_StoreAsyncOp : Tile_Op<"store_async"> {
+  let summary = "Stores an accumulator's tile by TMA, clipped to the memory";
+  let description = [{
+    The tile starts at `origin`. Its dimension `rows` runs along the memory's
+    dimension `outer`, and its columns along the last. Each warp stages its own
+    rows in shared memory, so warps need not meet.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$value, StrAttr:$rows,
+                       AnyMemRef:$memory, Variadic<I64>:$origin, I64Attr:$outer);
+  let assemblyFormat = [{
+    $value `rows` $rows `to` $memory `[` $origin `]` `outer` $outer attr-dict
+    `:` type($value) `->` type($memory)
+  }];
+}
+
+#endif // KGEN_DIALECT_TILE_IR_ASYNCOPS_TD

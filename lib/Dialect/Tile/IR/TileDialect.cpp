@@ -1,0 +1,35 @@
+#include "KGen/Dialect/Tile/IR/TileDialect.h"
+
+#include "KGen/Dialect/Tile/IR/TileAttrs.h"
+#include "mlir/IR/OpImplementation.h"
+
+using namespace mlir;
+using namespace mlir::kgen::tile;
+
+#include "KGen/Dialect/Tile/IR/TileDialect.cpp.inc"
+
+namespace {
+struct LayoutAliases : OpAsmDialectInterface {
+  using OpAsmDialectInterface::OpAsmDialectInterface;
+
+  AliasResult getAlias(Attribute attribute, raw_ostream &os) const override {
+    if (!isa<LayoutAttr>(attribute))
+      return AliasResult::NoAlias;
+    os << "layout";
+    return AliasResult::FinalAlias;
+  }
+};
+} // namespace
+
+void TileDialect::initialize() {
+  registerAsyncOps();
+  registerAttributes();
+  registerTileOps();
+  registerTypes();
+  addInterfaces<LayoutAliases>();
+}
+
+Operation *TileDialect::materializeConstant(OpBuilder &builder, Attribute value,
+                                            Type type, Location loc) {
+  return arith::ConstantOp::materialize(builder, value, type, loc);
+}
