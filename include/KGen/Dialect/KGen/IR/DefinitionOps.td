@@ -25,9 +25,11 @@ def KGen_Combiner : I32EnumAttr<"Combiner", "how terms are combined", [
 }
 
 // An op whose result is printed under the name that the user gave it.
-class KGen_NamedOp<string mnemonic, list<Trait> traits = []>
+class KGen_NamedOp<string mnemonic, list<Trait> traits = [],
+                   list<string> asmMethods = []>
     : KGen_Op<mnemonic, traits # [
-          DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmResultNames"]>]> {
+          DeclareOpInterfaceMethods<OpAsmOpInterface,
+                                    ["getAsmResultNames"] # asmMethods>]> {
   let extraClassDefinition = [{
     void $cppClass::getAsmResultNames(OpAsmSetValueNameFn setName) {
       setName(getResult(), getName());
@@ -41,11 +43,13 @@ def KGen_OperatorOp : KGen_Op<"operator", [IsolatedFromAbove, NoRegionArguments,
   let description = [{
     Its `kgen.input` and `kgen.scalar` ops are the arguments, in order, and its
     `kgen.output` ops the results. Between them stand statements or, once
-    kernels are formed, launches.
+    kernels are formed, launches. `float64` says that the definition casts to
+    that type, which its body cannot show while all floats are f64.
   }];
-  let arguments = (ins StrAttr:$name);
+  let arguments = (ins StrAttr:$name, UnitAttr:$float64);
   let regions = (region SizedRegion<1>:$bodyRegion);
   let assemblyFormat = "$name attr-dict-with-keyword $bodyRegion";
+  let hasRegionVerifier = 1;
 }
 
 def KGen_AxisOp : KGen_NamedOp<"axis"> {
@@ -63,6 +67,37 @@ def KGen_AxisOp : KGen_NamedOp<"axis"> {
   let assemblyFormat = "$name `=` $size (`dynamic` $dynamic^)? attr-dict";
 }
 
+def KGen_DerivedAxisOp : KGen_NamedOp<"derived_axis"> {
+  let summary = "Names a size that follows from other axes";
+  let description = [{
+    Sizes are made of axes, constants, `arith.addi`, `subi`, `muli`, `minsi` and
+    `maxsi`, `kgen.floordiv` and `kgen.mod`. In a size, overflow and a zero
+    divisor are errors. Specialisation removes this op.
+
+    ```mlir
+    %0 = kgen.floordiv %K, %c2 : i64
+    %P = kgen.derived_axis "P" = %0
+    ```
+  }];
+  let arguments = (ins StrAttr:$name, I64:$size);
+  let results = (outs I64:$result);
+  let assemblyFormat = "$name `=` $size attr-dict";
+}
+
+def KGen_SameSizeOp : KGen_Op<"same_size"> {
+  let summary = "Demands that two sizes agree";
+  let description = [{
+    `subject` starts the error that a difference causes. Specialisation checks
+    this op and removes it.
+
+    ```mlir
+    kgen.same_size %S, %L, "index 'j' subscripts 'k' and 'v'"
+    ```
+  }];
+  let arguments = (ins I64:$lhs, I64:$rhs, StrAttr:$subject);
+  let assemblyFormat = "$lhs `,` $rhs `,` $subject attr-dict";
+}
+
 def KGen_InputOp : KGen_NamedOp<"input"> {
   let summary = "A tensor argument, dense and row-major";
   let description = [{
@@ -75,6 +110,7 @@ def KGen_InputOp : KGen_NamedOp<"input"> {
   let arguments = (ins StrAttr:$name, Variadic<I64>:$sizes);
   let results = (outs AnyRankedTensor:$result);
   let assemblyFormat = "$name `[` $sizes `]` attr-dict `:` type($result)";
+  let hasVerifier = 1;
 }
 
 def KGen_ScalarOp : KGen_NamedOp<"scalar"> {
@@ -91,7 +127,8 @@ def KGen_OutputOp : KGen_Op<"output"> {
 }
 
 def KGen_StatementOp
-    : KGen_NamedOp<"statement", [Pure, SingleBlock]> {
+    : KGen_NamedOp<"statement", [Pure, SingleBlock],
+                   ["getAsmBlockArgumentNames"]> {
   let summary = "A tensor, given element by element";
   let description = [{
     The body has an i64 argument for each index, and yields the element.
@@ -111,9 +148,11 @@ def KGen_StatementOp
   let assemblyFormat = [{
     $name $indices `in` `[` $sizes `]` attr-dict `:` type($result) $bodyRegion
   }];
+  let hasRegionVerifier = 1;
 }
 
-def KGen_ReduceOp : KGen_Op<"reduce", [Pure, SingleBlock]> {
+def KGen_ReduceOp : KGen_Op<"reduce", [Pure, SingleBlock,
+    DeclareOpInterfaceMethods<OpAsmOpInterface, ["getAsmBlockArgumentNames"]>]> {
   let summary = "Combines the terms that its body yields, in any order";
   let description = [{
     The body has an i64 argument for each index. A term whose filter is false
@@ -140,6 +179,7 @@ def KGen_ReduceOp : KGen_Op<"reduce", [Pure, SingleBlock]> {
     $combiner $indices `in` `[` $sizes `]` attr-dict `:` type($result)
     $bodyRegion
   }];
+  let hasRegionVerifier = 1;
 }
 
 def KGen_YieldOp : KGen_Op<"yield", [Pure, Terminator,
@@ -155,11 +195,14 @@ def KGen_LoadOp : KGen_Op<"load", [Pure,
   let summary = "An element of a tensor, or zero outside it";
   let description = [{
     Negative subscripts do not wrap, and a read out of range touches no memory.
-    A `pad` with another value is a select around the load.
+    A `pad` with another value is a select around the load. `guarded` says that
+    a `pad` or a condition stands around the read, and only silences a warning.
   }];
-  let arguments = (ins AnyRankedTensor:$source, Variadic<I64>:$subscripts);
+  let arguments = (ins AnyRankedTensor:$source, Variadic<I64>:$subscripts,
+                       UnitAttr:$guarded);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$source `[` $subscripts `]` attr-dict `:` type($source)";
+  let hasVerifier = 1;
 }
 
 #endif // KGEN_DEFINITION_OPS_TD

@@ -12,7 +12,7 @@ include "mlir/Interfaces/SideEffectInterfaces.td"
 class KGen_ElementwiseOp<string mnemonic, list<Trait> traits = []>
     : KGen_Op<mnemonic, traits # ElementwiseMappable.traits # [Pure,
         DeclareOpInterfaceMethods<InferIntRangeInterface,
-                                  ["inferResultRanges"]>]> {
+                                  ["inferResultRangesFromOptional"]>]> {
   let hasFolder = 1;
 }
 
@@ -31,6 +31,7 @@ def KGen_ConvertOp : KGen_ElementwiseOp<"convert"> {
   let arguments = (ins AnyType:$value);
   let results = (outs AnyType:$result);
   let assemblyFormat = "$value attr-dict `:` type($value) `to` type($result)";
+  let hasVerifier = 1;
 }
 
 class KGen_DivisionOp<string mnemonic>
