@@ -57,8 +57,8 @@ struct ResolvedSizes {
 };
 
 /// Settles every axis, checks that all sizes agree, and writes them into the
-/// `kgen.axis` ops, where `kgen-specialize` finds them. They are the defaults of
-/// a later call. On failure the module is unchanged.
+/// `kgen.axis` ops, where `kgen-specialize` finds them. They are the defaults
+/// of a later call. On failure the module is unchanged.
 llvm::Expected<ResolvedSizes> resolveSizes(ModuleOp definition,
                                            const GivenSizes &given = {});
 

@@ -1,0 +1,373 @@
+#include "ExpressionEmitter.h"
+
+#include "Functions.h"
+#include "KGen/Dialect/KGen/IR/ElementTypes.h"
+#include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "Limits.h"
+#include "TypeNames.h"
+#include "mlir/IR/Matchers.h"
+#include "mlir/IR/TypeUtilities.h"
+#include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+#include <limits>
+#include <numbers>
+
+using namespace mlir;
+using namespace mlir::kgen;
+using namespace mlir::kgen::frontend;
+
+Location ExpressionEmitter::locate(StringRef place) const {
+  return source.getLocation(place, builder.getContext());
+}
+
+Value ExpressionEmitter::error(StringRef place, const Twine &message) {
+  (void)source.error(place, message);
+  return nullptr;
+}
+
+void ExpressionEmitter::openBlock(Region &body, ArrayRef<StringRef> names) {
+  Block *block = builder.createBlock(&body);
+  for (StringRef name : names)
+    indices.push_back(
+        {name, block->addArgument(builder.getI64Type(), locate(name))});
+}
+
+LogicalResult ExpressionEmitter::emitBody(Region &body, Type type) {
+  openBlock(body, statement.indices);
+  Value element = emit(*statement.value);
+  if (!element)
+    return failure();
+  if (type)
+    element = at(statement.target).convert(element, type);
+  YieldOp::create(builder, locate(statement.target), element, Value());
+  return success();
+}
+
+Value ExpressionEmitter::emit(const Expr &expr) {
+  switch (expr.kind) {
+  case Expr::Kind::Integer:
+    return at(expr.token).integer(expr.integer);
+  case Expr::Kind::Float:
+    return at(expr.token).real(expr.real);
+  case Expr::Kind::Name:
+    return emitName(expr.token);
+  case Expr::Kind::Read:
+    return emitRead(expr);
+  case Expr::Kind::Call:
+    return emitCall(expr);
+  case Expr::Kind::Unary:
+  case Expr::Kind::Binary:
+    return emitOperator(expr);
+  case Expr::Kind::Comparison:
+    return emitComparison(expr);
+  case Expr::Kind::Conditional:
+    return emitConditional(expr);
+  case Expr::Kind::Reduction:
+    return emitReduction(expr);
+  }
+  llvm_unreachable("unknown kind of expression");
+}
+
+Value ExpressionEmitter::emitGuarded(const Expr &expr) {
+  llvm::SaveAndRestore guard(isGuarded, true);
+  return emit(expr);
+}
+
+//===----------------------------------------------------------------------===//
+// Names and reads
+//===----------------------------------------------------------------------===//
+
+BlockArgument ExpressionEmitter::findIndex(StringRef name) const {
+  for (const Index &index : llvm::reverse(indices))
+    if (index.name == name)
+      return index.value;
+  return nullptr;
+}
+
+Value ExpressionEmitter::reportUnknown(StringRef name, StringRef what,
+                                       ArrayRef<StringRef> candidates) {
+  if (name == statement.target) {
+    (void)source.unsupported(name, quote(name) + " reads itself; recurrences");
+    return nullptr;
+  }
+  if (llvm::any_of(scope.definition.statements, [&](const Statement &later) {
+        return later.target == name;
+      }))
+    return error(name, quote(name) + " is read before it is assigned");
+  return error(name, "unknown " + what + " " + quote(name) +
+                         suggest(name, candidates));
+}
+
+Value ExpressionEmitter::emitName(StringRef name) {
+  if (Value index = findIndex(name))
+    return index;
+  Value value = scope.values.lookup(name);
+  if (value && !isa<TensorType>(value.getType()))
+    return at(name).widen(value);
+  // A tensor may share its name with an axis, as `K` does in attention.
+  if (Value axis = scope.sizes.findAxis(name))
+    return axis;
+  if (value)
+    return emitRead({Expr::Kind::Read, name});
+  if (name == "True" || name == "False")
+    return at(name).boolean(name == "True");
+  if (name == "inf")
+    return at(name).real(std::numeric_limits<double>::infinity());
+  if (name == "nan")
+    return at(name).real(std::numeric_limits<double>::quiet_NaN());
+  if (name == "pi")
+    return at(name).real(std::numbers::pi);
+
+  SmallVector<StringRef> candidates{"True", "False", "inf", "nan", "pi"};
+  for (const Index &index : indices)
+    candidates.push_back(index.name);
+  llvm::append_range(candidates, llvm::make_first_range(scope.values));
+  llvm::append_range(candidates, scope.sizes.getAxisNames());
+  return reportUnknown(name, "index, axis or scalar", candidates);
+}
+
+Value ExpressionEmitter::emitRead(const Expr &read, const Expr *fill) {
+  StringRef name = read.token;
+  Value tensor = scope.values.lookup(name);
+  if (!tensor)
+    return reportUnknown(name, "tensor",
+                         llvm::to_vector(llvm::make_first_range(scope.values)));
+  if (!isa<TensorType>(tensor.getType()))
+    return error(name, quote(name) + " is a scalar, and takes no subscripts");
+  ValueRange sizes = getTensorSizes(tensor);
+  if (sizes.size() != read.operands.size())
+    return error(name, llvm::formatv("'{0}' has rank {1}, but {2} subscript(s)",
+                                     name, sizes.size(), read.operands.size()));
+
+  SmallVector<Value> subscripts;
+  for (auto [dimension, expr] : llvm::enumerate(read.operands)) {
+    Value subscript = emit(*expr);
+    if (!subscript)
+      return nullptr;
+    if (isFloat(subscript))
+      return error(expr->token, "a subscript must be an integer, but this is a "
+                                "float; use '//' or a cast such as 'int64'");
+    if (!fill && expr->kind == Expr::Kind::Name &&
+        llvm::any_of(ArrayRef(indices).take_front(statement.indices.size()),
+                     [&](Index index) { return index.value == subscript; }))
+      bareSubscripts.push_back(
+          {expr->token, name, dimension, sizes[dimension]});
+    subscripts.push_back(at(expr->token).toInteger(subscript));
+  }
+  Value element = at(name).widen(
+      LoadOp::create(builder, locate(name), getElementTypeOrSelf(tensor),
+                     tensor, subscripts, isGuarded || fill));
+  return fill ? emitPadding(element, tensor, subscripts, *fill) : element;
+}
+
+Value ExpressionEmitter::emitPadding(Value element, Value tensor,
+                                     ValueRange subscripts, const Expr &fill) {
+  Value border = emitGuarded(fill);
+  if (!border)
+    return nullptr;
+  Arithmetic b = at(fill.token);
+  if (matchPattern(border, m_Zero()) || matchPattern(border, m_PosZeroFloat()))
+    return b.promote(element, border);
+  Value inside = b.boolean(true), zero = b.integer(0);
+  for (auto [subscript, size] : llvm::zip(subscripts, getTensorSizes(tensor))) {
+    inside = b.create<arith::AndIOp>(b.compare(">=", subscript, zero), inside);
+    inside = b.create<arith::AndIOp>(b.compare("<", subscript, size), inside);
+  }
+  return b.select(inside, element, border);
+}
+
+//===----------------------------------------------------------------------===//
+// Operators and calls
+//===----------------------------------------------------------------------===//
+
+Value ExpressionEmitter::emitOperator(const Expr &expr) {
+  StringRef symbol = expr.token;
+  Value lhs = emit(*expr.operands.front()), result;
+  if (!lhs)
+    return nullptr;
+  if (expr.kind == Expr::Kind::Unary) {
+    result = at(symbol).applyUnary(symbol, lhs);
+  } else {
+    const Expr &right = *expr.operands.back();
+    Value rhs =
+        symbol == "and" || symbol == "or" ? emitGuarded(right) : emit(right);
+    if (!rhs)
+      return nullptr;
+    result = at(symbol).applyBinary(symbol, lhs, rhs);
+  }
+  if (!result)
+    return error(symbol, quote(symbol) +
+                             " needs integers or bools, not floats" +
+                             (symbol == "^" ? "; did you mean '**'?" : ""));
+  return result;
+}
+
+Value ExpressionEmitter::emitComparison(const Expr &chain) {
+  Value lhs = emit(*chain.operands.front()), all;
+  for (auto [symbol, operand] :
+       llvm::zip_equal(chain.comparisons, llvm::drop_begin(chain.operands))) {
+    Value rhs = lhs ? emit(*operand) : nullptr;
+    if (!rhs)
+      return nullptr;
+    Value holds = at(symbol).compare(symbol, std::exchange(lhs, rhs), rhs);
+    all = all ? at(symbol).create<arith::AndIOp>(all, holds) : holds;
+  }
+  return all;
+}
+
+Value ExpressionEmitter::emitConditional(const Expr &expr) {
+  Value ifTrue = emitGuarded(*expr.operands[0]);
+  Value condition = ifTrue ? emit(*expr.operands[1]) : nullptr;
+  Value ifFalse = condition ? emitGuarded(*expr.operands[2]) : nullptr;
+  return ifFalse ? at(expr.token).select(condition, ifTrue, ifFalse) : nullptr;
+}
+
+static bool isCast(StringRef name) {
+  return name == "tfloat32" || parseElementType(name);
+}
+
+Value ExpressionEmitter::emitCast(StringRef name, Value value) {
+  Arithmetic b = at(name);
+  // These two are Python's, which name no width.
+  if (name == "int")
+    return b.toInteger(value);
+  if (name == "float")
+    return b.toFloat(value);
+  if (name == "tfloat32")
+    return b.widen(b.convert(b.toFloat(value), builder.getTF32Type()));
+  Type type = getStorageType(*parseElementType(name), builder.getContext());
+  if (type.isF64())
+    scope.op.setFloat64(true);
+  return b.widen(b.convert(value, type));
+}
+
+static SmallVector<StringRef> getReductionNames() {
+  SmallVector<StringRef> names;
+  for (uint32_t value = 0; value <= getMaxEnumValForCombiner(); ++value)
+    names.push_back(stringifyCombiner(static_cast<Combiner>(value)));
+  return names;
+}
+
+static SmallVector<StringRef> getCallableNames() {
+  SmallVector<StringRef> names{"pad", "tfloat32"};
+  for (const Function &function : getFunctions())
+    names.push_back(function.name);
+  llvm::append_range(names, getReductionNames());
+  llvm::append_range(names, getElementTypeNames());
+  return names;
+}
+
+Value ExpressionEmitter::emitCall(const Expr &call) {
+  StringRef name = call.token;
+  if (name == "pad") {
+    if (call.operands.size() != 2 || call.operands[0]->kind != Expr::Kind::Read)
+      return error(name, "'pad' takes a read and a value: 'pad(x[i - 1], 0)'");
+    return emitRead(*call.operands[0], call.operands[1]);
+  }
+
+  const Function *function = llvm::find_if(
+      getFunctions(), [&](const Function &each) { return each.name == name; });
+  bool isFunction = function != getFunctions().end();
+  size_t arity = isFunction ? function->arity : 1;
+  if (symbolizeCombiner(name) && (!isFunction || call.operands.size() == 1))
+    return error(name, "a reduction needs a 'for', as in '" + name +
+                           "(x[k] for k in K)'");
+  if (!isFunction && !isCast(name))
+    return error(name, "unknown function " + quote(name) +
+                           (scope.values.contains(name)
+                                ? "; a tensor takes square brackets"
+                                : suggest(name, getCallableNames())));
+  if (call.operands.size() != arity)
+    return error(name, llvm::formatv("'{0}' takes {1} argument(s), but has {2}",
+                                     name, arity, call.operands.size()));
+
+  SmallVector<Value, 3> arguments;
+  for (const Expr *operand : call.operands)
+    if (!arguments.emplace_back(emit(*operand)))
+      return nullptr;
+  Arithmetic b = at(name);
+  return isFunction ? function->build(b, arguments)
+                    : emitCast(name, arguments.front());
+}
+
+//===----------------------------------------------------------------------===//
+// Reductions
+//===----------------------------------------------------------------------===//
+
+Value ExpressionEmitter::emitRange(const Expr &range) {
+  const Expr *varying = range.find([&](const Expr &expr) {
+    return expr.kind == Expr::Kind::Read ||
+           (expr.kind == Expr::Kind::Name &&
+            !scope.sizes.findAxis(expr.token) &&
+            (findIndex(expr.token) || scope.values.contains(expr.token)));
+  });
+  if (!varying)
+    return scope.sizes.emit(range);
+  (void)source.unsupported(varying->token,
+                           "a range may use only axes, so filter it with 'if'; "
+                           "ragged ranges");
+  return nullptr;
+}
+
+/// Emits a reduction's term and filter, yields them, and returns the term.
+Value ExpressionEmitter::emitTerm(const Expr &reduction, Combiner combiner) {
+  llvm::SaveAndRestore guard(isGuarded);
+  Arithmetic b = at(reduction.token);
+  Value filter;
+  for (const Expr *clause : llvm::drop_begin(reduction.operands)) {
+    Value passes = emit(*clause);
+    if (!passes)
+      return nullptr;
+    passes = b.toBool(passes);
+    filter = filter ? b.create<arith::AndIOp>(filter, passes) : passes;
+    isGuarded = true;
+  }
+  Value term = emit(*reduction.operands.front());
+  if (!term)
+    return nullptr;
+  if (combiner == Combiner::Any || combiner == Combiner::All)
+    term = b.toBool(term);
+  else if (combiner == Combiner::Mean || combiner == Combiner::LogSumExp)
+    term = b.toFloat(term);
+  else
+    term = b.toNumber(term);
+  YieldOp::create(builder, locate(reduction.token), term, filter);
+  return term;
+}
+
+Value ExpressionEmitter::emitReduction(const Expr &reduction) {
+  StringRef name = reduction.token;
+  std::optional<Combiner> combiner = symbolizeCombiner(name);
+  if (!combiner)
+    return error(name, "unknown reduction " + quote(name) +
+                           suggest(name, getReductionNames()));
+  if (indices.size() + reduction.loops.size() > kMaxIndices) {
+    (void)source.tooMany(name, "indices around one term", kMaxIndices);
+    return nullptr;
+  }
+  auto names = llvm::map_to_vector(reduction.loops,
+                                   [](Loop loop) { return loop.index; });
+
+  // The op's type is its term's, so the body comes first.
+  Region body;
+  OpBuilder outside = builder;
+  openBlock(body, names);
+  SmallVector<Value> ranges;
+  for (const Loop &loop : reduction.loops)
+    if (!ranges.emplace_back(emitRange(*loop.range)))
+      return nullptr;
+  Value term = emitTerm(reduction, *combiner);
+  if (!term)
+    return nullptr;
+  indices.pop_back_n(names.size());
+  builder = outside;
+
+  bool isPosition =
+      combiner == Combiner::ArgMax || combiner == Combiner::ArgMin;
+  auto op = ReduceOp::create(builder, locate(name),
+                             isPosition ? builder.getI64Type() : term.getType(),
+                             *combiner, builder.getStrArrayAttr(names), ranges);
+  op.getBodyRegion().takeBody(body);
+  return op;
+}

@@ -1,0 +1,63 @@
+#include "IndexRanges.h"
+
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::kgen::frontend;
+
+/// The size of the dimensions that `index` subscripts bare, or null if none.
+static Value inferFromReads(StringRef index, ArrayRef<BareSubscript> subscripts,
+                            SizeEmitter &sizes) {
+  const BareSubscript *first = nullptr;
+  for (const BareSubscript &use : subscripts) {
+    if (use.index != index)
+      continue;
+    if (!first)
+      first = &use;
+    sizes.requireSame(first->size, use.size, use.index,
+                      llvm::formatv("index '{0}' runs over dimension {1} of "
+                                    "'{2}' and dimension {3} of '{4}'",
+                                    index, first->dimension, first->tensor,
+                                    use.dimension, use.tensor));
+  }
+  return first ? first->size : nullptr;
+}
+
+FailureOr<SmallVector<Value>>
+mlir::kgen::frontend::inferRanges(const Statement &statement,
+                                  const TensorDeclaration *output,
+                                  ArrayRef<BareSubscript> subscripts,
+                                  SizeEmitter &sizes, SourceFile &source) {
+  ArrayRef<StringRef> indices = statement.indices;
+  SmallVector<Value> ranges(indices.size());
+  if (output)
+    for (auto [range, size] : llvm::zip_equal(ranges, output->shape))
+      if (!(range = sizes.emit(*size)))
+        return failure();
+
+  for (const Loop &loop : statement.loops) {
+    size_t position = llvm::find(indices, loop.index) - indices.begin();
+    if (position == indices.size())
+      return source.error(loop.index,
+                          quote(loop.index) + " is not an index of " +
+                              quote(statement.target) +
+                              "; to add over it, write 'sum(... for " +
+                              loop.index + " in ...)'");
+    Value stated = sizes.emit(*loop.range);
+    if (!stated)
+      return failure();
+    if (!output)
+      ranges[position] = stated;
+    sizes.requireSame(ranges[position], stated, loop.index,
+                      "index " + quote(loop.index) +
+                          " runs over the shape of " + quote(statement.target) +
+                          " and over a stated range");
+  }
+
+  for (auto [range, index] : llvm::zip_equal(ranges, indices))
+    if (!range && !(range = inferFromReads(index, subscripts, sizes)))
+      return source.error(
+          index, "cannot tell the range of index " + quote(index) +
+                     "; end the statement with 'for " + index + " in SIZE'");
+  return ranges;
+}

@@ -1,0 +1,108 @@
+// Reads a definition, as JSON or as MLIR.
+
+#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Frontend/Frontend.h"
+#include "KGen/Runtime/Error.h"
+#include "Limits.h"
+#include "OperatorEmitter.h"
+#include "mlir/Parser/Parser.h"
+#include "llvm/ADT/ScopeExit.h"
+#include "llvm/Support/FileSystem.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+using namespace mlir::kgen::frontend;
+using ::kgen::badInput;
+
+using Loaded = llvm::Expected<OwningOpRef<ModuleOp>>;
+
+static Loaded parseJsonDefinition(SourceFile &source, MLIRContext &context) {
+  ExprArena arena;
+  FailureOr<Definition> definition = readDefinition(source, arena);
+  if (succeeded(definition))
+    if (auto module = emitOperator(*definition, source, context))
+      return module;
+  return source.takeError();
+}
+
+/// MLIR's parser recurses once for each bracket, with no limit of its own.
+static LogicalResult checkNesting(SourceFile &source) {
+  size_t depth = 0;
+  bool inString = false;
+  for (StringRef rest = source.getText(); !rest.empty();
+       rest = rest.substr(1)) {
+    if (rest.front() == '"')
+      inString = !inString;
+    else if (inString ? rest.front() == '\\' : rest.starts_with("->"))
+      rest = rest.substr(1);
+    else if (inString)
+      continue;
+    else if (rest.starts_with("//"))
+      rest = rest.substr(rest.find_first_of("\r\n"));
+    else if (StringRef("([{<").contains(rest.front()) && ++depth > kMaxNesting)
+      return source.tooMany(rest.take_front(), "nested brackets", kMaxNesting);
+    else if (StringRef(")]}>").contains(rest.front()) && depth > 0)
+      --depth;
+  }
+  return success();
+}
+
+static Loaded parseModule(SourceFile &source, StringRef fileName,
+                          MLIRContext &context) {
+  if (failed(checkNesting(source)))
+    return source.takeError();
+  llvm::SourceMgr files;
+  files.AddNewSourceBuffer(
+      llvm::MemoryBuffer::getMemBufferCopy(source.getText(), fileName),
+      SMLoc());
+  std::string errors;
+  llvm::raw_string_ostream stream(errors);
+  SourceMgrDiagnosticHandler handler(files, &context, stream);
+  OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(files, &context);
+  if (!module)
+    return badInput(StringRef(errors).rtrim());
+  if (!llvm::hasSingleElement(module->getOps<OperatorOp>()))
+    return badInput(fileName + ": expected exactly one 'kgen.operator'");
+  return module;
+}
+
+Loaded mlir::kgen::parseDefinition(StringRef text, StringRef fileName,
+                                   MLIRContext &context) {
+  if (text.size() > kMaxFileBytes)
+    return badInput(fileName + ": too large for a definition; the limit is " +
+                    Twine(kMaxFileBytes) + " bytes");
+  text.consume_front("\xEF\xBB\xBF");
+  if (text.trim().empty())
+    return badInput(fileName + ": the definition is empty");
+  context.loadDialect<KGenDialect>();
+  SourceFile source(text, fileName);
+  return fileName.ends_with_insensitive(".mlir")
+             ? parseModule(source, fileName, context)
+             : parseJsonDefinition(source, context);
+}
+
+/// Reads up to `limit` bytes, so that an endless stream ends too.
+static llvm::Expected<std::string> readStart(StringRef path, size_t limit) {
+  namespace fs = llvm::sys::fs;
+  llvm::Expected<fs::file_t> file = fs::openNativeFileForRead(path);
+  if (!file)
+    return file.takeError();
+  llvm::scope_exit close([&] { (void)fs::closeFile(*file); });
+  std::string text(limit, '\0');
+  MutableArrayRef<char> rest(text.data(), limit);
+  while (true) {
+    llvm::Expected<size_t> count = fs::readNativeFile(*file, rest);
+    if (!count)
+      return count.takeError();
+    if (*count == 0)
+      return text.substr(0, limit - rest.size());
+    rest = rest.drop_front(*count);
+  }
+}
+
+Loaded mlir::kgen::loadDefinition(StringRef path, MLIRContext &context) {
+  llvm::Expected<std::string> text = readStart(path, kMaxFileBytes + 1);
+  if (!text)
+    return ::kgen::withContext("cannot read " + path, text.takeError());
+  return parseDefinition(*text, path, context);
+}

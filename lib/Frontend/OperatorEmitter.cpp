@@ -1,0 +1,194 @@
+#include "OperatorEmitter.h"
+
+#include "ExpressionEmitter.h"
+#include "KGen/Dialect/KGen/IR/ElementTypes.h"
+#include "mlir/IR/Iterators.h"
+#include "llvm/Support/FormatVariadic.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+using namespace mlir::kgen::frontend;
+
+namespace {
+
+class OperatorEmitter {
+public:
+  OperatorEmitter(const Definition &definition, SourceFile &source,
+                  OperatorOp op)
+      : definition(definition), source(source), scope{source, definition, op},
+        builder(OpBuilder::atBlockEnd(op.getBody())) {}
+
+  LogicalResult emit();
+
+private:
+  LogicalResult checkBareName(StringRef name);
+  LogicalResult emitInput(const TensorDeclaration &input);
+  LogicalResult checkOutput(const TensorDeclaration &output);
+  LogicalResult checkTarget(const Statement &statement,
+                            const TensorDeclaration *output);
+  LogicalResult emitStatement(const Statement &statement);
+  LogicalResult emitOutput(const TensorDeclaration &output);
+
+  Location locate(StringRef place) {
+    return source.getLocation(place, builder.getContext());
+  }
+
+  const Definition &definition;
+  SourceFile &source;
+  Scope scope;
+  OpBuilder builder;
+};
+
+} // namespace
+
+static const TensorDeclaration *findTensor(ArrayRef<TensorDeclaration> tensors,
+                                           StringRef name) {
+  const auto *tensor =
+      llvm::find_if(tensors, [&](const TensorDeclaration &each) {
+        return each.name == name;
+      });
+  return tensor == tensors.end() ? nullptr : tensor;
+}
+
+static RankedTensorType getUnsizedType(size_t rank, Type element) {
+  return RankedTensorType::get(SmallVector<int64_t>(rank, ShapedType::kDynamic),
+                               element);
+}
+
+/// A value that is read without brackets cannot share its name with an axis.
+LogicalResult OperatorEmitter::checkBareName(StringRef name) {
+  if (scope.sizes.findAxis(name))
+    return source.error(name, quote(name) + " is the name of an axis already");
+  return success();
+}
+
+LogicalResult OperatorEmitter::emitInput(const TensorDeclaration &input) {
+  if (input.shape.empty() && failed(checkBareName(input.name)))
+    return failure();
+  SmallVector<Value> sizes;
+  for (const Expr *size : input.shape)
+    if (!sizes.emplace_back(scope.sizes.emit(*size)))
+      return failure();
+  Type element = getStorageType(input.type, builder.getContext());
+  Location loc = locate(input.name);
+  Value &value = scope.values[input.name];
+  if (input.isScalar)
+    value = ScalarOp::create(builder, loc, element, input.name);
+  else
+    value = InputOp::create(builder, loc, getUnsizedType(sizes.size(), element),
+                            input.name, sizes);
+  return success();
+}
+
+LogicalResult OperatorEmitter::checkOutput(const TensorDeclaration &output) {
+  if (findTensor(definition.inputs, output.name))
+    return source.unsupported(output.name, quote(output.name) +
+                                               " is an input too; updates in "
+                                               "place");
+  if (output.isScalar)
+    return source.error(output.name, "output " + quote(output.name) +
+                                         " cannot be passed by value; give it "
+                                         "the shape []");
+  return success(llvm::all_of(output.shape, [&](const Expr *size) {
+    return !!scope.sizes.emit(*size);
+  }));
+}
+
+LogicalResult OperatorEmitter::checkTarget(const Statement &statement,
+                                           const TensorDeclaration *output) {
+  StringRef name = statement.target;
+  if (findTensor(definition.inputs, name))
+    return source.error(name, "cannot assign to the input " + quote(name));
+  if (scope.values.contains(name))
+    return source.error(name, quote(name) + " is assigned twice");
+  if (output && output->shape.size() != statement.indices.size())
+    return source.error(
+        name, llvm::formatv("'{0}' has rank {1}, but {2} subscript(s)", name,
+                            output->shape.size(), statement.indices.size()));
+  for (StringRef index : statement.indices) {
+    Value value = scope.values.lookup(index);
+    auto tensor = value ? dyn_cast<TensorType>(value.getType()) : nullptr;
+    if (value && (!tensor || tensor.getRank() == 0))
+      return source.unsupported(
+          index, quote(index) + " is a value, not an index; scatters");
+  }
+  return statement.indices.empty() ? checkBareName(name) : success();
+}
+
+LogicalResult OperatorEmitter::emitStatement(const Statement &statement) {
+  const TensorDeclaration *output =
+      findTensor(definition.outputs, statement.target);
+  if (failed(checkTarget(statement, output)))
+    return failure();
+
+  // The op's type and sizes follow from its body, so that comes first.
+  Region body;
+  ExpressionEmitter expression(scope, statement);
+  Type stored =
+      output ? getStorageType(output->type, builder.getContext()) : nullptr;
+  if (failed(expression.emitBody(body, stored)))
+    return failure();
+  FailureOr<SmallVector<Value>> ranges = inferRanges(
+      statement, output, expression.getBareSubscripts(), scope.sizes, source);
+  if (failed(ranges))
+    return failure();
+
+  Type element = cast<YieldOp>(body.front().back()).getValue().getType();
+  auto op = StatementOp::create(
+      builder, locate(statement.target),
+      getUnsizedType(ranges->size(), element), statement.target,
+      builder.getStrArrayAttr(statement.indices), *ranges);
+  op.getBodyRegion().takeBody(body);
+  scope.values[statement.target] = op;
+  return success();
+}
+
+LogicalResult OperatorEmitter::emitOutput(const TensorDeclaration &output) {
+  Value value = scope.values.lookup(output.name);
+  if (!value)
+    return source.error(output.name,
+                        "output " + quote(output.name) + " is never assigned");
+  OutputOp::create(builder, locate(output.name), output.name, value);
+  return success();
+}
+
+LogicalResult OperatorEmitter::emit() {
+  if (failed(scope.sizes.declareAxes(definition.axes)))
+    return failure();
+  for (const TensorDeclaration &input : definition.inputs)
+    if (failed(emitInput(input)))
+      return failure();
+  for (const TensorDeclaration &output : definition.outputs)
+    if (failed(checkOutput(output)))
+      return failure();
+  for (const Statement &statement : definition.statements)
+    if (failed(emitStatement(statement)))
+      return failure();
+  for (const TensorDeclaration &output : definition.outputs)
+    if (failed(emitOutput(output)))
+      return failure();
+  return success();
+}
+
+/// Erases the operands that folding has left behind.
+static void eraseUnusedScalars(OperatorOp op) {
+  op.getBodyRegion().walk<WalkOrder::PostOrder, ReverseIterator>(
+      [](Operation *nested) {
+        if (!isa<StatementOp>(nested) && isOpTriviallyDead(nested))
+          nested->erase();
+      });
+}
+
+OwningOpRef<ModuleOp>
+mlir::kgen::frontend::emitOperator(const Definition &definition,
+                                   SourceFile &source, MLIRContext &context) {
+  Location loc = source.getLocation(definition.name, &context);
+  OwningOpRef<ModuleOp> module = ModuleOp::create(loc);
+  auto builder = OpBuilder::atBlockEnd(module->getBody());
+  auto op = OperatorOp::create(builder, loc, definition.name);
+  op.getBodyRegion().emplaceBlock();
+  if (failed(OperatorEmitter(definition, source, op).emit()))
+    return nullptr;
+  eraseUnusedScalars(op);
+  return module;
+}
