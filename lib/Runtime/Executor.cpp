@@ -103,6 +103,17 @@ struct Resolver {
     }
     return map;
   }
+
+  /// The tensor that `parameter` gives access to, if any. All sizes have been
+  /// checked by now.
+  std::optional<Extent> findTensor(const Parameter &parameter) const {
+    const auto *map = std::get_if<TensorMapParameter>(&parameter);
+    const auto *operand = map ? &map->tensor : std::get_if<Operand>(&parameter);
+    if (!operand || plan.getSpec(*operand).isScalar)
+      return std::nullopt;
+    return Extent{getValue(*operand),
+                  cantFail(plan.getSpec(*operand).getByteSize(bindings.axes))};
+  }
 };
 
 } // namespace
@@ -143,6 +154,9 @@ Error execute(const Plan &plan, const Code &code, const Bindings &bindings,
          zip_equal(launch.parameters, call.arguments))
       if (Error error = std::visit(resolver, parameter).moveInto(argument))
         return error;
+    for (const Parameter &parameter : launch.parameters)
+      if (std::optional<Extent> tensor = resolver.findTensor(parameter))
+        call.tensors.push_back(*tensor);
     if (Error error = code.launch(call, stream))
       return error;
   }

@@ -1,0 +1,131 @@
+// The emulator as a device: it refuses the launches that a driver would, and
+// runs the others a cluster at a time.
+
+#include "KGen/Emulator/Emulator.h"
+#include "Jit.h"
+#include "KGen/Runtime/Error.h"
+#include "Machine.h"
+#include "TensorBox.h"
+#include <numeric>
+
+using namespace kgen;
+using namespace kgen::emulator;
+using llvm::Error;
+using llvm::formatv;
+
+constexpr int64_t maxSharedBytes = 227 << 10;
+
+static Error checkGrid(const Kernel &kernel, const Grid &grid) {
+  int64_t maxThreads =
+      std::min<int64_t>(1024, kernel.maxThreads.value_or(1024));
+  if (grid.threads < 1 || grid.threads > maxThreads)
+    return badInput(formatv("has {0} threads a block, but may have 1 to {1}",
+                            grid.threads, maxThreads));
+  if (kernel.requiredThreads.value_or(grid.threads) != grid.threads)
+    return badInput(formatv("has {0} threads a block, but its reqntid is {1}",
+                            grid.threads, *kernel.requiredThreads));
+  if (grid.cluster < 1 || grid.cluster > 8)
+    return badInput(
+        formatv("has {0} blocks a cluster, but may have 1 to 8", grid.cluster));
+  if (kernel.requiredCluster.value_or(grid.cluster) != grid.cluster)
+    return badInput(formatv("has {0} blocks a cluster, but its cluster_dim is "
+                            "{1}",
+                            grid.cluster, *kernel.requiredCluster));
+  if (grid.blocks > INT32_MAX || grid.blocks % grid.cluster)
+    return badInput(formatv("has {0} blocks, but needs a multiple of {1} below "
+                            "2^31",
+                            grid.blocks, grid.cluster));
+  if (grid.sharedBytes < 0 || grid.sharedBytes > maxSharedBytes)
+    return badInput(formatv("has {0} bytes of shared memory, but may have {1}",
+                            grid.sharedBytes, maxSharedBytes));
+  return Error::success();
+}
+
+static llvm::Expected<std::vector<uint64_t>>
+packArguments(const Kernel &kernel, llvm::ArrayRef<Argument> arguments) {
+  if (arguments.size() != kernel.takesTensorMap.size())
+    return badInput(formatv("takes {0} arguments, but is given {1}",
+                            kernel.takesTensorMap.size(), arguments.size()));
+  std::vector<uint64_t> words;
+  for (auto [i, argument] : llvm::enumerate(arguments)) {
+    const auto *map = std::get_if<TensorMap>(&argument);
+    if (kernel.takesTensorMap[i] != (map != nullptr))
+      return badInput(formatv("parameter {0} must be `byval` exactly if it is "
+                              "a tensor map",
+                              i));
+    if (map && !map->isEmpty())
+      if (Error error = validate(*map))
+        return withContext(formatv("parameter {0} is an invalid tensor map", i),
+                           std::move(error));
+    words.push_back(map ? reinterpret_cast<uint64_t>(map)
+                        : std::get<uint64_t>(argument));
+  }
+  return words;
+}
+
+static Error run(const Kernel &kernel, const KernelCall &call,
+                 const EmulatorOptions &options) {
+  const Grid &grid = call.grid;
+  if (Error error = checkGrid(kernel, grid))
+    return error;
+  LaunchState launch{.kernel = kernel,
+                     .call = call,
+                     .options = options,
+                     .random = std::minstd_rand(options.seed + 1),
+                     .start = std::chrono::steady_clock::now()};
+  if (Error error =
+          packArguments(kernel, call.arguments).moveInto(launch.arguments))
+    return error;
+  if (Error error =
+          StackPool::create(grid.cluster * grid.threads, kernel.stackBytes)
+              .moveInto(launch.stacks))
+    return error;
+
+  // A step that is coprime to the count visits each cluster once.
+  int64_t clusters = grid.blocks / grid.cluster, step;
+  do
+    step = launch.random();
+  while (std::gcd(step, clusters) != 1);
+  for (int64_t i = 0, first = launch.random(); i < clusters; ++i) {
+    if (launch.isOverdue())
+      return wrong(formatv("has run {0} of {1} clusters after {2:f1} s", i,
+                           clusters, options.timeout.count()));
+    if (Error error = Cluster(launch, (first + i * step) % clusters).run())
+      return error;
+  }
+  return Error::success();
+}
+
+namespace {
+class EmulatedCode : public Code {
+public:
+  EmulatedCode(CompiledKernels compiled, EmulatorOptions options)
+      : compiled(std::move(compiled)), options(options) {}
+
+  Error launch(const KernelCall &call, Stream) const override {
+    for (const Kernel &kernel : compiled.kernels)
+      if (kernel.name == call.kernel)
+        return withContext("kernel " + call.kernel, run(kernel, call, options));
+    return badInput("no kernel is named " + call.kernel);
+  }
+
+private:
+  CompiledKernels compiled;
+  EmulatorOptions options;
+};
+} // namespace
+
+Emulator::Emulator(EmulatorOptions options) : options(options) {
+  facts.name = "Emulator";
+  facts.processors = options.multiprocessors;
+  facts.computeCapability = 90;
+  facts.sharedBytes = maxSharedBytes;
+}
+
+llvm::Expected<std::unique_ptr<Code>>
+Emulator::load(llvm::StringRef bitcode) const {
+  llvm::Expected<CompiledKernels> compiled = compileKernels(bitcode);
+  if (!compiled)
+    return compiled.takeError();
+  return std::make_unique<EmulatedCode>(std::move(*compiled), options);
+}
