@@ -10,6 +10,7 @@
 #include "KGen/Compiler/Pipeline.h"
 #include "KGen/Compiler/Registration.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "KGen/Runtime/Error.h"
 #include "PlanBuilder.h"
 #include "llvm/ADT/StringExtras.h"
@@ -29,7 +30,7 @@ constexpr StringLiteral kArtifactNames[] = {
 
 static Rounding getOperandRounding(ModuleOp lowered) {
   OperatorOp op = *lowered.getOps<OperatorOp>().begin();
-  auto rounded = op->getAttrOfType<TypeAttr>("kgen.rounded_operands");
+  auto rounded = op->getAttrOfType<TypeAttr>(kRoundedOperandsAttrName);
   if (!rounded)
     return Rounding::None;
   return TypeSwitch<Type, Rounding>(rounded.getValue())

@@ -3,6 +3,27 @@
 
 include "mlir/Pass/PassBase.td"
 
+def ConvertTileToVectorPass : Pass<"convert-tile-to-vector", "ModuleOp"> {
+  let summary = "Lowers kernels of the tile dialect for the CPU";
+  let description = [{
+    Each `kgen.kernel` needs a grid, and becomes an `llvm.func`. A tile of at
+    most 4096 elements is unrolled into vectors, along the dimension on which
+    most of the kernel's accesses are contiguous. A contiguous row is one load
+    or store, masked only where it crosses an edge; any other goes element by
+    element. Offsets have 64 bits.
+
+    ```mlir
+    %0 = tile.load %x[%m, %n : ...] in_bounds [true, true]
+           : memref<64x64xi32> -> tensor<2x8xi32, #kgen.over<m, n>>
+    // becomes
+    %0 = llvm.load %first_row : !llvm.ptr -> vector<8xi32>
+    %1 = llvm.load %second_row : !llvm.ptr -> vector<8xi32>
+    ```
+  }];
+  let dependentDialects = ["arith::ArithDialect", "LLVM::LLVMDialect",
+                           "scf::SCFDialect", "vector::VectorDialect"];
+}
+
 //===----------------------------------------------------------------------===//
 // From a lowered module to the LLVM dialect, in the order in which they run
 //===----------------------------------------------------------------------===//
