@@ -1,0 +1,13 @@
+"""The exceptions that stand for the tools' exit statuses."""
+
+
+class Error(Exception):
+    """Any failure that KGen reports."""
+
+
+class BadInputError(Error, ValueError):
+    """A definition, a schedule, a size or a value is invalid, or over a limit."""
+
+
+class MissingError(Error):
+    """The machine lacks something, such as the CUDA toolkit."""
