@@ -73,7 +73,7 @@ def CallMathLibraryPass : Pass<"kgen-call-math-library", "ModuleOp"> {
 }
 
 def ExpandScalarsPass : Pass<"kgen-expand-scalars", "ModuleOp"> {
-  let summary = "Expands `kgen.convert`, `kgen.floordiv` and `kgen.mod`";
+  let summary = "Expands conversions, and integer divisions and powers";
   let description = [{
     The result is exact, on scalars and on vectors: every conversion rounds
     once. Values of ui8 and float8 are worked on as i8, and those of tf32 as
@@ -87,7 +87,7 @@ def ExpandScalarsPass : Pass<"kgen-expand-scalars", "ModuleOp"> {
   }];
   let options = [GpuOption];
   let dependentDialects = ["arith::ArithDialect", "LLVM::LLVMDialect",
-                           "math::MathDialect"];
+                           "math::MathDialect", "scf::SCFDialect"];
 }
 
 def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "ModuleOp"> {

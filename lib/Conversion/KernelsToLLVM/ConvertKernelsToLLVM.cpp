@@ -26,13 +26,6 @@ namespace mlir::kgen {
 using namespace mlir;
 using namespace mlir::kgen;
 
-/// Upstream converts `math.isnan`, but not this one.
-static LogicalResult convertIsInf(math::IsInfOp op, PatternRewriter &rewriter) {
-  rewriter.replaceOpWithNewOp<LLVM::IsFPClass>(op, op.getType(),
-                                               op.getOperand(), llvm::fcInf);
-  return success();
-}
-
 static RewritePatternSet collectPatterns(const LLVMTypeConverter &types) {
   RewritePatternSet patterns(&types.getContext());
   populateSCFToControlFlowConversionPatterns(patterns);
@@ -40,7 +33,6 @@ static RewritePatternSet collectPatterns(const LLVMTypeConverter &types) {
   arith::populateCeilFloorDivExpandOpsPatterns(patterns);
   arith::populateArithToLLVMConversionPatterns(types, patterns);
   populateMathToLLVMConversionPatterns(types, patterns);
-  patterns.add(convertIsInf);
   vector::populateVectorStepLoweringPatterns(patterns);
   populateVectorToLLVMConversionPatterns(types, patterns,
                                          /*reassociateFPReductions=*/true);

@@ -1,4 +1,5 @@
-// The language's conversions and integer divisions, exactly, in `arith`.
+// The language's conversions, integer divisions and powers, exactly, in
+// `arith`.
 
 #include "Number.h"
 
@@ -6,6 +7,7 @@
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>
@@ -210,6 +212,28 @@ static Division divide(Number a, Number b) {
           roundedUp.select(remainder + divisor, remainder)};
 }
 
+/// Squares and multiplies for each bit of the exponent. A negative power
+/// truncates to 0, unless the base is 1 or -1.
+static Number power(Number base, Number exponent) {
+  ImplicitLocOpBuilder &builder = base.getBuilder();
+  auto count = [&](int64_t n) {
+    return arith::ConstantIntOp::create(builder, n, 32);
+  };
+  auto loop =
+      scf::ForOp::create(builder, count(0), count(base.getWidth()), count(1),
+                         ValueRange{base.like(1), base, exponent});
+  builder.setInsertionPointToStart(loop.getBody());
+  Number product = base.like(loop.getRegionIterArg(0));
+  Number square = base.like(loop.getRegionIterArg(1));
+  Number bits = base.like(loop.getRegionIterArg(2));
+  scf::YieldOp::create(builder, ValueRange{(bits & 1).differs(0).select(
+                                               product * square, product),
+                                           square * square, bits >> 1});
+  builder.setInsertionPointAfter(loop);
+  Number vanishes = (exponent < 0) & base.differs(1) & base.differs(-1);
+  return vanishes.select(base.like(0), loop.getResult(0));
+}
+
 /// tf32 permits a precision and does not demand it, so f64 passes unrounded.
 static void bypassTFloat32(ConvertOp op) {
   auto source = op.getValue().getDefiningOp<ConvertOp>();
@@ -238,6 +262,8 @@ struct ExpandScalarsPass
       return divide(x, x.like(op->getOperand(1))).quotient;
     if (isa<ModOp>(op))
       return divide(x, x.like(op->getOperand(1))).remainder;
+    if (isa<math::IPowIOp>(op))
+      return power(x, x.like(op->getOperand(1)));
     return nullptr;
   }
 };

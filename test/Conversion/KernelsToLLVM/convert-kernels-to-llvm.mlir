@@ -24,10 +24,3 @@ llvm.func @only_ops_without_an_intrinsic_become_ptx(%barrier: !llvm.ptr<3>, %n: 
   nvvm.wgmma.fence.aligned
   llvm.return
 }
-
-// CHECK-LABEL: @isinf
-// CHECK-NEXT: llvm.intr.is.fpclass{{.*}}516
-llvm.func @isinf(%x: f32) -> i1 {
-  %0 = math.isinf %x : f32
-  llvm.return %0 : i1
-}
