@@ -149,9 +149,19 @@ void storeDouble(ElementType type, double value, void *data, int64_t index) {
   storeBits(type, encode(type, value), data, index);
 }
 
+/// Sets the last bit kept if any is lost, so that rounding again to a narrower
+/// float is as good as rounding `value` once.
+static double roundToOdd(int64_t value) {
+  constexpr int64_t exact = int64_t(1) << 53, lost = 0x7ff;
+  bool isInexact = (value > exact || value < -exact) && (value & lost) != 0;
+  return double(isInexact ? (value & ~lost) | (lost + 1) : value);
+}
+
 void storeInteger(ElementType type, int64_t value, void *data, int64_t index) {
-  if (isFloat(type) || type == ElementType::Bool)
+  if (type == ElementType::Float64)
     storeDouble(type, double(value), data, index);
+  else if (isFloat(type) || type == ElementType::Bool)
+    storeDouble(type, roundToOdd(value), data, index);
   else
     storeBits(type, value, data, index);
 }
