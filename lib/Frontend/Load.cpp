@@ -1,6 +1,8 @@
 // Reads a definition, as JSON or as MLIR.
 
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Frontend/Frontend.h"
 #include "KGen/Runtime/Error.h"
 #include "Limits.h"
@@ -47,6 +49,40 @@ static LogicalResult checkNesting(SourceFile &source) {
   return success();
 }
 
+/// The verifiers accept every stage of compilation, but a file may hold only a
+/// definition or a lowered program.
+static LogicalResult checkAllowed(Operation *op) {
+  bool isDeclaration = isa<AllocOp, AxisOp, DerivedAxisOp, InputOp, LaunchOp,
+                           OutputOp, SameSizeOp, ScalarOp, StatementOp>(op);
+  bool isTerm = isa<LoadOp, ReduceOp, YieldOp>(op);
+  bool isArithmetic = (isa<ConvertOp, FloorDivOp, ModOp>(op) ||
+                       isa_and_present<arith::ArithDialect, math::MathDialect>(
+                           op->getDialect())) &&
+                      llvm::all_of(op->getResultTypes(), [](Type type) {
+                        return type.isIntOrFloat();
+                      });
+  bool isAtTop = isa<OperatorOp>(op->getParentOp());
+  if (!isArithmetic && !(isAtTop ? isDeclaration : isTerm))
+    return emitError(op->getLoc())
+           << "'" << op->getName() << "' cannot stand here in a definition";
+  if (auto output = dyn_cast<OutputOp>(op);
+      output && !isa<StatementOp, LaunchOp>(output.getValue().getDefiningOp()))
+    return emitError(op->getLoc(),
+                     "an output must be a statement or the result of a launch");
+  return success();
+}
+
+static LogicalResult checkOperator(ModuleOp module) {
+  auto operators = module.getOps<OperatorOp>();
+  if (!llvm::hasSingleElement(operators))
+    return emitError(module.getLoc(), "expected exactly one 'kgen.operator'");
+  Block *body = (*operators.begin()).getBody();
+  return failure(body->walk<WalkOrder::PreOrder>([](Operation *op) {
+                       return WalkResult(checkAllowed(op));
+                     })
+                     .wasInterrupted());
+}
+
 static Loaded parseModule(SourceFile &source, StringRef fileName,
                           MLIRContext &context) {
   if (failed(checkNesting(source)))
@@ -59,10 +95,8 @@ static Loaded parseModule(SourceFile &source, StringRef fileName,
   llvm::raw_string_ostream stream(errors);
   SourceMgrDiagnosticHandler handler(files, &context, stream);
   OwningOpRef<ModuleOp> module = parseSourceFile<ModuleOp>(files, &context);
-  if (!module)
+  if (!module || failed(checkOperator(*module)))
     return badInput(StringRef(errors).rtrim());
-  if (!llvm::hasSingleElement(module->getOps<OperatorOp>()))
-    return badInput(fileName + ": expected exactly one 'kgen.operator'");
   return module;
 }
 

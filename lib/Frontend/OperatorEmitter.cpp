@@ -145,9 +145,15 @@ LogicalResult OperatorEmitter::emitStatement(const Statement &statement) {
 
 LogicalResult OperatorEmitter::emitOutput(const TensorDeclaration &output) {
   Value value = scope.values.lookup(output.name);
-  if (!value)
-    return source.error(output.name,
-                        "output " + quote(output.name) + " is never assigned");
+  if (!value) {
+    SmallVector<StringRef> intermediates;
+    for (const Statement &statement : definition.statements)
+      if (!findTensor(definition.outputs, statement.target))
+        intermediates.push_back(statement.target);
+    return source.error(output.name, "output " + quote(output.name) +
+                                         " is never assigned" +
+                                         suggest(output.name, intermediates));
+  }
   OutputOp::create(builder, locate(output.name), output.name, value);
   return success();
 }

@@ -51,7 +51,7 @@ static FailureOr<YieldOp> verifyIndexedBody(OpType op) {
   for (Type type : body->getArgumentTypes())
     if (!type.isSignlessInteger(64))
       return op.emitOpError() << "needs i64 indices, but has one of " << type;
-  auto yield = dyn_cast<YieldOp>(body->back());
+  auto yield = body->empty() ? nullptr : dyn_cast<YieldOp>(body->back());
   if (!yield)
     return op.emitOpError("must end in 'kgen.yield'");
   return yield;
