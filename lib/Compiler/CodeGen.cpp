@@ -2,6 +2,7 @@
 
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
+#include "llvm/MC/TargetRegistry.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Support/TargetSelect.h"
 
@@ -24,12 +25,14 @@ static void initializeBackEnds() {
 Expected<std::unique_ptr<TargetMachine>>
 mlir::kgen::createMachine(const Target &target) {
   initializeBackEnds();
-  if (target.isGpu)
-    return orc::JITTargetMachineBuilder(Triple("nvptx64-nvidia-cuda"))
-        .setCPU(target.name.str())
-        .setFeatures("+ptx87")
-        .setCodeGenOptLevel(CodeGenOptLevel::Aggressive)
-        .createTargetMachine();
+  if (target.isGpu) {
+    Triple triple("nvptx64-nvidia-cuda");
+    std::string unused;
+    return std::unique_ptr<TargetMachine>(
+        TargetRegistry::lookupTarget(triple, unused)
+            ->createTargetMachine(triple, target.name, "+ptx87", {}, {}, {},
+                                  CodeGenOptLevel::Aggressive));
+  }
   auto host = orc::JITTargetMachineBuilder::detectHost();
   if (!host)
     return host.takeError();
