@@ -6,6 +6,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "Reduce.h"
+#include "WidenAccumulator.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -84,6 +85,9 @@ public:
       : kernel(kernel), function(declare(kernel)), scores(scoreDims(kernel)) {}
 
   void convert() {
+    kernel.walk([&](tile::ReduceOp op) {
+      widenAccumulator(op, getVectorDim(op.getInputs().front()));
+    });
     enter(kernel.getBody(), &function.getBody().front());
     ImplicitLocOpBuilder builder =
         evaluator.getBuilder(kernel.getBody(), kernel.getLoc());
