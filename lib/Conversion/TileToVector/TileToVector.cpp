@@ -6,7 +6,6 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "Reduce.h"
-#include "WidenAccumulator.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -85,9 +84,6 @@ public:
       : kernel(kernel), function(declare(kernel)), scores(scoreDims(kernel)) {}
 
   void convert() {
-    kernel.walk([&](tile::ReduceOp op) {
-      widenAccumulator(op, getVectorDim(op.getInputs().front()));
-    });
     enter(kernel.getBody(), &function.getBody().front());
     ImplicitLocOpBuilder builder =
         evaluator.getBuilder(kernel.getBody(), kernel.getLoc());

@@ -21,40 +21,22 @@ kgen.kernel @row_sums(%x: memref<2x64xi32>, %y: memref<2xi32>)
   %c4 = arith.constant 4 : i64
   %c64 = arith.constant 64 : i64
   %m = tile.iota %c0 : i64 -> !m
-  %zeros = arith.constant dense<0> : !sums
-  %total = scf.for %i = %c0 to %c64 step %c4 iter_args(%sum = %zeros) -> !sums : i64 {
+  %zeros = arith.constant dense<0> : !tile
+  %partial = scf.for %i = %c0 to %c64 step %c4 iter_args(%sum = %zeros) -> !tile : i64 {
     %k = tile.iota %i : i64 -> !k
     %0 = tile.load %x[%m, %k : !m, !k] in_bounds [true, true] : memref<2x64xi32> -> !tile
-    %1 = tile.reduce %0 : !tile into %sum : !sums {
+    %1 = tile.reduce %0 : !tile into %sum : !tile {
     ^bb0(%a: i32, %b: i32):
       %2 = arith.addi %a, %b : i32
       tile.yield %2 : i32
     }
-    scf.yield %1 : !sums
+    scf.yield %1 : !tile
+  }
+  %none = arith.constant dense<0> : !sums
+  %total = tile.reduce %partial : !tile into %none : !sums {
+  ^bb0(%a: i32, %b: i32):
+    %2 = arith.addi %a, %b : i32
+    tile.yield %2 : i32
   }
   tile.store %total to %y[%m : !m] in_bounds [true] : !sums -> memref<2xi32>
-}
-
-// CHECK-LABEL: llvm.func @running_sum_is_needed_in_the_loop
-// CHECK: scf.for {{.*}} -> (i32)
-// CHECK: vector.shuffle
-// CHECK: llvm.store
-// CHECK: scf.yield
-kgen.kernel @running_sum_is_needed_in_the_loop(%x: memref<64xi32>, %y: memref<64xi32>)
-    attributes {grid = #kgen.grid<blocks = 1>} {
-  %c0 = arith.constant 0 : i64
-  %c4 = arith.constant 4 : i64
-  %c64 = arith.constant 64 : i64
-  %zero = arith.constant 0 : i32
-  %total = scf.for %i = %c0 to %c64 step %c4 iter_args(%sum = %zero) -> i32 : i64 {
-    %k = tile.iota %i : i64 -> !k
-    %0 = tile.load %x[%k : !k] in_bounds [true] : memref<64xi32> -> tensor<4xi32, #kgen.over<k>>
-    %1 = tile.reduce %0 : tensor<4xi32, #kgen.over<k>> into %sum : i32 {
-    ^bb0(%a: i32, %b: i32):
-      %2 = arith.addi %a, %b : i32
-      tile.yield %2 : i32
-    }
-    tile.store %1 to %y[%i : i64] in_bounds [true] : i32 -> memref<64xi32>
-    scf.yield %1 : i32
-  }
 }
