@@ -8,6 +8,7 @@
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "mlir/IR/Matchers.h"
 
 #include <cmath>
@@ -80,6 +81,20 @@ static Number decodeBFloat16(Number x) {
       .cast<arith::BitcastOp>(types.getF32Type());
 }
 
+/// x86 would insert a lone f16 into a register that is still in use, and so
+/// make each step of a loop wait for the last. The fence keeps the vector
+/// whole.
+static Number widenLoneHalf(Number x) {
+  ImplicitLocOpBuilder &builder = x.getBuilder();
+  Type f32 = builder.getF32Type();
+  Number lanes(builder,
+               vector::BroadcastOp::create(
+                   builder, VectorType::get(4, x.getElementType()), x));
+  Number wide = lanes.cast<arith::ExtFOp>(f32).callIntrinsic(
+      "llvm.arithmetic.fence", f32);
+  return {builder, vector::ExtractOp::create(builder, wide, 0)};
+}
+
 static Number encodeFloat8(Number x, FloatType type) {
   const llvm::fltSemantics &format = type.getFloatSemantics();
   int fraction = static_cast<int>(APFloat::semanticsPrecision(format)) - 1;
@@ -119,7 +134,7 @@ namespace {
 /// Conversions between carriers. The CPU's back end would call a library for
 /// each element of a bf16 vector, where a GPU has instructions.
 struct Converter {
-  bool hasBFloat16;
+  bool isGpu;
 
   /// Gives f32 or f64, exactly.
   Number widen(Number x, Type from) const {
@@ -127,8 +142,10 @@ struct Converter {
       return x;
     if (x.getWidth() == 8)
       return decodeFloat8(x, from);
-    if (from.isBF16() && !hasBFloat16)
+    if (from.isBF16() && !isGpu)
       return decodeBFloat16(x);
+    if (Value(x).getType().isF16() && !isGpu)
+      return widenLoneHalf(x);
     return x.cast<arith::ExtFOp>(x.getBuilder().getF32Type());
   }
 
@@ -142,7 +159,7 @@ struct Converter {
       x = roundToOdd(x);
     if (to.getWidth() == 8)
       return encodeFloat8(x, to);
-    if (to.isBF16() && !hasBFloat16)
+    if (to.isBF16() && !isGpu)
       return encodeBFloat16(x);
     return x.cast<arith::TruncFOp>(to);
   }
