@@ -106,4 +106,30 @@ def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "ModuleOp"> {
                            "NVVM::NVVMDialect", "ub::UBDialect"];
 }
 
+def ConvertKGenToLoops : Pass<"convert-kgen-to-loops", "ModuleOp"> {
+  let summary = "Makes each statement a kernel of plain loops";
+  let description = [{
+    The road of the reference and the naive baseline, which shares no fusion,
+    tiling or padding with the scheduled one. Expects static sizes, and gives a
+    lowered module. A GPU has a thread for each element; a CPU block takes a run
+    of elements. Reductions take their terms in order.
+
+    ```mlir
+    %y = kgen.statement "y" ["m"] in [%M] : tensor<8xf64> {
+      %s = kgen.reduce sum ["k"] in [%K] : f64 { ... }
+    ```
+    becomes
+    ```mlir
+    llvm.func @plain_0(%x: !llvm.ptr, %y: !llvm.ptr, %block: i32, %count: i32) {
+      scf.for %m = %first to %last step %c1 {
+        %s = scf.for %k = %c0 to %K step %c1 iter_args(%sum = %zero) { ... }
+    ...
+    %y = kgen.launch @plain_0(%x : tensor<8x4xf64>) into(%0 : tensor<8xf64>)
+    ```
+  }];
+  let options = [Option<"gpu", "gpu", "bool", "false", "Make GPU kernels">];
+  let dependentDialects = ["LLVM::LLVMDialect", "NVVM::NVVMDialect",
+                           "scf::SCFDialect"];
+}
+
 #endif // KGEN_CONVERSION_PASSES_TD

@@ -47,4 +47,58 @@ def ChoosePrecision : Pass<"kgen-choose-precision", "ModuleOp"> {
   }];
 }
 
+def IsolateReductions : Pass<"kgen-isolate-reductions", "ModuleOp"> {
+  let summary = "Evaluates each reduction once for each of its free indices";
+  let description = [{
+    Prepares a specialised definition for `convert-kgen-to-loops`. A reduction
+    that ignores an index around it becomes a statement over the indices that
+    it does use. A very long one with few results is first cut into parts, so
+    that it has many threads and a short chain of roundings; that reassociates.
+
+    ```
+    y[t,n] = x[t,n] / sum(x[t,j] for j in N)
+    ```
+    becomes
+    ```
+    sum[t] = sum(x[t,j] for j in N)
+    y[t,n] = x[t,n] / sum[t]
+    ```
+  }];
+}
+
+def WidenOutputs : Pass<"kgen-widen-outputs", "ModuleOp"> {
+  let summary = "Stores float outputs as f64, unrounded";
+  let description = [{
+    A statement that reads an output back still sees the rounded value.
+
+    ```
+    h[n] = bfloat16(x[n] * 3);  y[n] = h[n]
+    ```
+    becomes
+    ```
+    h[n] = x[n] * 3;  y[n] = bfloat16(h[n])
+    ```
+  }];
+}
+
+def SampleOutputs : Pass<"kgen-sample-outputs", "ModuleOp"> {
+  let summary = "Computes only some positions of each long output dimension";
+  let description = [{
+    Expects a specialised definition. For each size above `limit`, a new last
+    input lists the `limit` positions to compute. An intermediate's dimension
+    shrinks likewise if it is read only at those positions; a dimension that is
+    read elsewhere stays whole, even in an output.
+
+    ```
+    m[t] = max(x[t,n] for n in 900);  y[t] = 2 * m[t] for t in 700
+    ```
+    becomes, with `limit=4`,
+    ```
+    m[p] = max(x[rows[p],n] for n in 900);  y[p] = 2 * m[p] for p in 4
+    ```
+  }];
+  let options = [Option<"limit", "limit", "int64_t", "64",
+                        "The most positions of one dimension">];
+}
+
 #endif // KGEN_DIALECT_KGEN_TRANSFORMS_PASSES_TD
