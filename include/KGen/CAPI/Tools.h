@@ -10,6 +10,9 @@ extern "C" {
 /// Runs `kgen-opt` and returns its exit status.
 int kgen_opt_main(int argc, char **argv);
 
+/// Runs `kgen-run` and returns its exit status.
+int kgen_run_main(int argc, char **argv);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,0 +1,53 @@
+// Judges a program's outputs by the reference.
+
+#ifndef KGEN_MEASURE_CHECKER_H
+#define KGEN_MEASURE_CHECKER_H
+
+#include "KGen/Measure/Compare.h"
+#include "KGen/Measure/Reference.h"
+
+namespace kgen {
+
+/// In order of severity.
+enum class Verdict { Right, Inconclusive, Wrong };
+
+struct OutputCheck {
+  std::string name;
+  int64_t elements = 0;
+  double tolerance = 0;
+  Comparison comparison;
+  /// Why the output is wrong, or empty.
+  std::string fault;
+
+  bool isSampled() const { return comparison.checked < elements; }
+  Verdict getVerdict() const;
+};
+
+/// Evaluates the reference once, however many programs it judges.
+class Checker {
+public:
+  /// The bytes of `inputs` must outlive the result.
+  static llvm::Expected<Checker> create(mlir::ModuleOp fixed,
+                                        Reference reference,
+                                        llvm::ArrayRef<TensorView> inputs);
+
+  llvm::Expected<std::vector<OutputCheck>>
+  check(llvm::ArrayRef<TensorView> outputs);
+
+private:
+  explicit Checker(Reference reference) : reference(std::move(reference)) {}
+
+  llvm::Expected<OutputCheck> checkOutput(size_t index,
+                                          const TensorView &output);
+
+  Reference reference;
+  std::vector<TensorView> inputs;
+  std::vector<double> tolerances;
+  std::vector<HostTensor> wanted;
+  /// Evaluated when an element first misses its bound.
+  std::vector<HostTensor> plain;
+};
+
+} // namespace kgen
+
+#endif // KGEN_MEASURE_CHECKER_H

@@ -1,0 +1,88 @@
+// Runs a program in memory that shows where it must not have written.
+
+#ifndef KGEN_MEASURE_HARNESS_H
+#define KGEN_MEASURE_HARNESS_H
+
+#include "KGen/Compiler/Program.h"
+#include "KGen/Measure/HostTensor.h"
+
+namespace kgen {
+
+/// Device memory with a margin of known bytes at each end.
+class GuardedBuffer {
+public:
+  static llvm::Expected<GuardedBuffer> allocate(Device &device, int64_t bytes,
+                                                uint8_t guard);
+
+  Address getAddress() const;
+  int64_t getSize() const;
+
+  /// Fails with `ErrorKind::Wrong` if a margin of the buffer, which is known to
+  /// users as `name`, has changed.
+  llvm::Error checkGuards(Device &device, const llvm::Twine &name) const;
+
+private:
+  Buffer buffer;
+  uint8_t guard = 0;
+};
+
+/// The arguments and results of one run, on a device.
+struct Operands {
+  /// `values` are in the order of the signature.
+  static llvm::Expected<Operands> create(Device &device,
+                                         const Signature &signature,
+                                         llvm::ArrayRef<int64_t> axes,
+                                         llvm::ArrayRef<TensorView> values);
+
+  /// A scalar's buffer is unused.
+  std::vector<GuardedBuffer> inputs, outputs;
+  /// As in `Bindings`.
+  std::vector<uint64_t> arguments;
+  std::vector<Address> results;
+};
+
+/// A loaded program with its workspace, at one size of its dynamic axes.
+class Executable {
+public:
+  static llvm::Expected<Executable> load(const mlir::kgen::Program &program,
+                                         Device &device,
+                                         llvm::ArrayRef<int64_t> axes = {});
+  static llvm::Expected<Executable> create(Plan plan,
+                                           std::unique_ptr<Code> code,
+                                           Device &device,
+                                           llvm::ArrayRef<int64_t> axes = {});
+
+  llvm::Expected<Operands>
+  createOperands(llvm::ArrayRef<TensorView> inputs) const;
+
+  /// Queues one run on the device's stream.
+  llvm::Error launch(const Operands &operands) const;
+
+  /// Runs once and returns the outputs.
+  llvm::Expected<std::vector<HostTensor>> run(llvm::ArrayRef<TensorView> inputs,
+                                              Device::Seconds timeout) const;
+
+  /// Like `run`, but fails with `ErrorKind::Wrong` if the program leaves an
+  /// output's element unwritten, changes an input or writes into a margin.
+  llvm::Expected<std::vector<HostTensor>>
+  runWatched(llvm::ArrayRef<TensorView> inputs, Device::Seconds timeout) const;
+
+private:
+  Executable() = default;
+
+  llvm::Expected<std::vector<HostTensor>>
+  runPoisoned(const Operands &operands, uint8_t poison,
+              Device::Seconds timeout) const;
+  llvm::Error checkSurroundings(const Operands &operands,
+                                llvm::ArrayRef<TensorView> inputs) const;
+
+  Device *device = nullptr;
+  Plan plan;
+  std::unique_ptr<Code> code;
+  std::vector<int64_t> axes;
+  GuardedBuffer workspace;
+};
+
+} // namespace kgen
+
+#endif // KGEN_MEASURE_HARNESS_H

@@ -1,0 +1,62 @@
+// The main job: compile a definition, run it, check it and time it.
+
+#ifndef KGEN_MEASURE_JOB_H
+#define KGEN_MEASURE_JOB_H
+
+#include "KGen/Frontend/Frontend.h"
+#include "KGen/Measure/Analysis.h"
+#include "KGen/Measure/Checker.h"
+#include "KGen/Measure/Timer.h"
+
+namespace kgen {
+
+struct JobOptions {
+  mlir::kgen::CompileOptions compile;
+  /// Any order. Without them, values are drawn from `seed`.
+  std::optional<std::vector<TensorView>> inputs;
+  uint64_t seed = 0;
+  bool check = true;
+  /// The emulator is never timed.
+  bool time = true;
+  /// Runs the naive baseline in place of the scheduled program.
+  bool naive = false;
+  /// A longer check takes a sample.
+  Device::Seconds checkTime = ReferenceLimits().time;
+};
+
+struct Baseline {
+  std::string name;
+  std::optional<Timing> timing;
+  /// What it computes, or why it has no timing.
+  std::string note;
+};
+
+struct JobResult {
+  mlir::kgen::ResolvedSizes sizes;
+  DeviceFacts device;
+  mlir::kgen::Program program;
+  Device::Seconds compileTime{};
+  Cost cost;
+  std::vector<HostTensor> outputs;
+
+  /// Absent if no check was asked for.
+  std::optional<Verdict> verdict;
+  /// The first reason for a verdict of `Wrong`.
+  std::string fault;
+  /// Empty if the program went wrong before its outputs could be compared.
+  std::vector<OutputCheck> checks;
+
+  /// A wrong program is not timed.
+  std::optional<Timing> timing;
+  std::vector<Baseline> baselines;
+};
+
+/// Does the job at the sizes that were last resolved in `definition`. A wrong
+/// result is a verdict, not an error; so is a kernel that faults or hangs while
+/// it is checked.
+llvm::Expected<JobResult> runJob(mlir::ModuleOp definition, Device &device,
+                                 const JobOptions &options);
+
+} // namespace kgen
+
+#endif // KGEN_MEASURE_JOB_H

@@ -1,0 +1,107 @@
+#include "KGen/Measure/Checker.h"
+
+#include "KGen/Measure/Analysis.h"
+#include "KGen/Runtime/Error.h"
+#include "llvm/Support/Format.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <cstring>
+
+using namespace llvm;
+
+namespace kgen {
+
+Verdict OutputCheck::getVerdict() const {
+  if (!fault.empty())
+    return Verdict::Wrong;
+  return 2 * comparison.illConditioned > comparison.checked
+             ? Verdict::Inconclusive
+             : Verdict::Right;
+}
+
+Expected<Checker> Checker::create(mlir::ModuleOp fixed, Reference reference,
+                                  ArrayRef<TensorView> inputs) {
+  auto wanted = reference.evaluate(Reference::Precision::Float64, inputs);
+  if (!wanted)
+    return withContext("the reference", wanted.takeError());
+  Checker checker(std::move(reference));
+  checker.inputs = inputs;
+  checker.tolerances = getTolerances(fixed);
+  checker.wanted = std::move(*wanted);
+  return checker;
+}
+
+/// The elements of `output` that the reference computed as `want`.
+static Expected<HostTensor> gather(const TensorView &output,
+                                   const TensorView &want,
+                                   const Reference &reference) {
+  Expected<HostTensor> part =
+      HostTensor::allocate(output.name, output.type, want.shape);
+  if (!part)
+    return part.takeError();
+  int64_t size = getByteSize(output.type);
+  char *data = part->getData();
+  forEachChunk(countElements(want), [&](int64_t begin, int64_t end) {
+    for (int64_t at = begin; at < end; ++at) {
+      int64_t position = 0;
+      for (auto [index, extent] :
+           zip_equal(reference.locate(want, at, output.shape), output.shape))
+        position = position * extent + index;
+      std::memcpy(data + at * size, &output.bytes.data()[position * size],
+                  size);
+    }
+  });
+  return part;
+}
+
+static std::string formatElement(const TensorView &tensor, int64_t at) {
+  if (!isFloat(tensor.type))
+    return std::to_string(loadInteger(tensor.type, tensor.bytes.data(), at));
+  return formatv(
+      "{0}", format("%.14g", loadDouble(tensor.type, tensor.bytes.data(), at)));
+}
+
+Expected<OutputCheck> Checker::checkOutput(size_t index,
+                                           const TensorView &output) {
+  const TensorView &want = wanted[index];
+  std::optional<HostTensor> part;
+  if (want.shape != output.shape)
+    if (Error error = gather(output, want, reference).moveInto(part))
+      return error;
+  const TensorView &got = part ? *part : output;
+
+  OutputCheck check{.name = output.name,
+                    .elements = countElements(output),
+                    .tolerance = tolerances[index]};
+  Comparison &comparison = check.comparison;
+  comparison = compare(got, want, check.tolerance);
+  if (comparison.wrong > 0) {
+    if (plain.empty())
+      if (Error error = reference.evaluate(Reference::Precision::Plain, inputs)
+                            .moveInto(plain))
+        return withContext("the reference", std::move(error));
+    comparison = compare(got, want, check.tolerance, &plain[index]);
+  }
+
+  if (std::optional<int64_t> at = comparison.firstWrong)
+    check.fault = formatv(
+        "{0} is {1}, not {2} ({3} of {4} checked elements are wrong)",
+        nameElement(output.name, reference.locate(want, *at, output.shape)),
+        formatElement(got, *at), formatElement(want, *at), comparison.wrong,
+        comparison.checked);
+  else if (comparison.isFalselyConstant)
+    check.fault = formatv("{0} is {1} everywhere, but should vary", output.name,
+                          formatElement(got, 0));
+  return check;
+}
+
+Expected<std::vector<OutputCheck>>
+Checker::check(ArrayRef<TensorView> outputs) {
+  std::vector<OutputCheck> checks(outputs.size());
+  for (auto [index, output] : enumerate(outputs))
+    if (Error error = checkOutput(index, output).moveInto(checks[index]))
+      return error;
+  return checks;
+}
+
+} // namespace kgen

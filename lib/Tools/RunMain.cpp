@@ -1,0 +1,278 @@
+// kgen-run: turns flags into a job, or into a compilation alone.
+
+#include "KGen/CAPI/Tools.h"
+#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Emulator/Emulator.h"
+#include "KGen/Measure/Report.h"
+#include "KGen/Runtime/Error.h"
+#include "KGen/Runtime/Files.h"
+#include "KGen/Runtime/GpuDevice.h"
+#include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/CommandLine.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/WithColor.h"
+
+using namespace llvm;
+using namespace ::kgen;
+using mlir::ModuleOp;
+using mlir::kgen::Artifact;
+using mlir::kgen::CompileOptions;
+using mlir::kgen::Target;
+
+constexpr StringLiteral toolName = "kgen-run";
+constexpr unsigned mostMultiprocessors = 1024;
+constexpr int64_t mostScheduleBytes = 1 << 20;
+
+namespace {
+enum class DeviceKind { Any, Gpu, Cpu, Emulator };
+
+struct Flags {
+  cl::OptionCategory category{"kgen-run options"};
+  cl::cat own{category};
+
+  cl::opt<std::string> definition{cl::Positional, cl::Required, own,
+                                  cl::desc("DEFINITION.json | MODULE.mlir")};
+  cl::opt<DeviceKind> device{
+      "device", own, cl::init(DeviceKind::Any),
+      cl::desc("Where to run (default: the GPU if there is one, else the CPU)"),
+      cl::values(
+          clEnumValN(DeviceKind::Gpu, "gpu", "An NVIDIA GPU"),
+          clEnumValN(DeviceKind::Cpu, "cpu", "All cores of this machine"),
+          clEnumValN(DeviceKind::Emulator, "emulator",
+                     "The GPU's kernels, run on the CPU"))};
+  cl::opt<std::string> target{
+      "target", own, cl::value_desc("name"),
+      cl::desc("sm_90a, sm_80 or cpu (default: the device's own)")};
+  cl::list<std::string> axes{"axis", own, cl::value_desc("NAME=SIZE"),
+                             cl::desc("Replace an axis's size; repeatable")};
+  cl::opt<std::string> inputs{
+      "inputs", own, cl::value_desc("file"),
+      cl::desc("Read the inputs from safetensors (default: random values)")};
+  cl::opt<std::string> outputs{"outputs", own, cl::value_desc("file"),
+                               cl::desc("Write the outputs as safetensors")};
+  cl::opt<std::string> schedule{
+      "schedule", own, cl::value_desc("file"),
+      cl::desc("Use this schedule (default: the heuristic's)")};
+  cl::opt<bool> naive{"naive", own,
+                      cl::desc("Run plain loops in place of a schedule")};
+  cl::opt<uint64_t> seed{
+      "seed", own, cl::init(0), cl::value_desc("number"),
+      cl::desc("Seed the inputs, the check's sample and the emulator's order")};
+  cl::opt<unsigned> sms{"sms", own, cl::value_desc("count"),
+                        cl::init(EmulatorOptions().multiprocessors),
+                        cl::desc("The emulator's multiprocessors")};
+  cl::opt<double> checkSeconds{
+      "check-seconds", own, cl::init(JobOptions().checkTime.count()),
+      cl::desc("Check a sample if everything would take longer (default: 10)")};
+  cl::opt<bool> noCheck{"no-check", own, cl::desc("Skip the check")};
+  cl::opt<bool> noTime{"no-time", own, cl::desc("Skip the timing")};
+  cl::opt<bool> json{"json", own, cl::desc("Report as JSON")};
+  cl::opt<std::string> emit{
+      "emit", own, cl::value_desc("stage"),
+      cl::desc(
+          "Only compile, as far as kgen, kernels, linalg, schedule, tiled, "
+          "tile, nvvm, llvm, ptx or cubin")};
+  cl::opt<std::string> emitPath{
+      "o", own, cl::init("-"), cl::value_desc("file"),
+      cl::desc("Where --emit writes (default: standard output)")};
+};
+} // namespace
+
+/// Refuses a flag that would be ignored.
+static Error checkFlags(const Flags &flags) {
+  bool emits = flags.emit.getNumOccurrences();
+  if (flags.emitPath.getNumOccurrences() && !emits)
+    return badInput("-o needs --emit; results are written by --outputs");
+  if (emits && (flags.outputs.getNumOccurrences() || flags.naive || flags.json))
+    return badInput("--emit cannot go with --outputs, --naive or --json");
+  if (flags.naive && flags.schedule.getNumOccurrences())
+    return badInput("--naive takes no --schedule");
+  if (flags.sms.getNumOccurrences() && flags.device != DeviceKind::Emulator)
+    return badInput("--sms needs --device emulator");
+  if (flags.sms < 1 || flags.sms > mostMultiprocessors)
+    return badInput("--sms must be from 1 to " + Twine(mostMultiprocessors));
+  if (!(flags.checkSeconds >= 0))
+    return badInput("--check-seconds must not be negative");
+  return Error::success();
+}
+
+static Expected<std::optional<Target>> getTarget(const Flags &flags) {
+  if (!flags.target.getNumOccurrences())
+    return std::nullopt;
+  std::optional<Target> target = mlir::kgen::findTarget(flags.target);
+  if (!target)
+    return badInput(
+        "there is no target '" + flags.target + "'; the choices are " +
+        join(map_range(mlir::kgen::getTargets(),
+                       [](const Target &known) { return known.name; }),
+             ", "));
+  if (flags.device != DeviceKind::Any &&
+      target->isGpu == (flags.device == DeviceKind::Cpu))
+    return badInput("the target '" + flags.target +
+                    "' does not run on that --device");
+  return target;
+}
+
+static Expected<std::unique_ptr<Device>>
+openDevice(const Flags &flags, const std::optional<Target> &target) {
+  if (flags.device == DeviceKind::Emulator)
+    return std::make_unique<Emulator>(
+        EmulatorOptions{.multiprocessors = flags.sms, .seed = flags.seed});
+  if (flags.device == DeviceKind::Cpu || (target && !target->isGpu))
+    return std::make_unique<CpuDevice>();
+  Expected<std::unique_ptr<GpuDevice>> gpu = GpuDevice::open();
+  if (gpu || flags.device == DeviceKind::Gpu || target)
+    return gpu;
+  WithColor::note(errs(), toolName)
+      << "using the CPU: " << toString(gpu.takeError()) << '\n';
+  return std::make_unique<CpuDevice>();
+}
+
+static Expected<std::string> readSchedule(const std::string &path) {
+  uint64_t size = 0;
+  if (std::error_code code = sys::fs::file_size(path, size))
+    return badInput("cannot read '" + path + "': " + code.message());
+  if (size == 0 || size > mostScheduleBytes)
+    return badInput("the schedule '" + path + "' has " + Twine(size) +
+                    " bytes, but must have from 1 to " +
+                    Twine(mostScheduleBytes));
+  auto file = MemoryBuffer::getFile(path);
+  if (!file)
+    return badInput("cannot read '" + path + "': " + file.getError().message());
+  return (*file)->getBuffer().str();
+}
+
+/// Without a device, the target keeps its own count of multiprocessors.
+static Expected<CompileOptions> getCompileOptions(const Flags &flags,
+                                                  std::optional<Target> target,
+                                                  const Device *device) {
+  CompileOptions options;
+  if (device)
+    options = mlir::kgen::getDefaultOptions(*device);
+  if (device && target)
+    target->multiprocessors = options.target.multiprocessors;
+  options.target = target.value_or(options.target);
+  options.onWarning = [](StringRef text) { errs() << text.rtrim() << '\n'; };
+  if (flags.schedule.getNumOccurrences())
+    if (Error error = readSchedule(flags.schedule).moveInto(options.schedule))
+      return error;
+  return options;
+}
+
+static Error settleSizes(ModuleOp definition, const Flags &flags,
+                         const std::optional<SafetensorsFile> &data) {
+  mlir::kgen::GivenSizes given;
+  for (const std::string &axis : flags.axes)
+    if (Error error =
+            mlir::kgen::parseAxisSize(axis).moveInto(given.axes.emplace_back()))
+      return error;
+  // The file may hold other tensors too, as a checkpoint does.
+  if (data)
+    definition.walk([&](mlir::kgen::InputOp input) {
+      if (const TensorView *tensor = data->find(input.getName()))
+        given.inputs.push_back({tensor->name, tensor->shape});
+    });
+  return mlir::kgen::resolveSizes(definition, given).takeError();
+}
+
+static Error emit(ModuleOp definition, const Flags &flags,
+                  std::optional<Target> target) {
+  Expected<Artifact> artifact = mlir::kgen::parseArtifact(flags.emit);
+  if (!artifact)
+    return artifact.takeError();
+  // Code for a GPU that is not here is for the tuned target.
+  bool needsGpu = flags.device == DeviceKind::Gpu ||
+                  *artifact == Artifact::NVVM || *artifact >= Artifact::PTX;
+  std::optional<Target> fallback = target;
+  if (!target && needsGpu && flags.device != DeviceKind::Cpu)
+    fallback = mlir::kgen::findTarget("sm_90a");
+  std::optional<std::unique_ptr<Device>> device =
+      expectedToOptional(openDevice(flags, fallback));
+  Expected<CompileOptions> options =
+      device ? getCompileOptions(flags, target, device->get())
+             : getCompileOptions(flags, fallback, nullptr);
+  if (!options)
+    return options.takeError();
+
+  Expected<std::string> code =
+      mlir::kgen::emit(definition, *artifact, *options);
+  if (!code)
+    return code.takeError();
+  if (flags.emitPath != "-")
+    return replaceFile(flags.emitPath, [&](raw_ostream &os) { os << *code; });
+  if (*artifact == Artifact::Cubin && outs().is_displayed())
+    return badInput("a cubin is no text; name a file with -o");
+  outs() << *code;
+  return Error::success();
+}
+
+static Error runAndReport(ModuleOp definition, const Flags &flags,
+                          const std::optional<Target> &target,
+                          const std::optional<SafetensorsFile> &data) {
+  Expected<std::unique_ptr<Device>> device = openDevice(flags, target);
+  if (!device)
+    return device.takeError();
+  JobOptions options{.seed = flags.seed,
+                     .check = !flags.noCheck,
+                     .time = !flags.noTime,
+                     .naive = flags.naive,
+                     .checkTime =
+                         Device::Seconds(flags.checkSeconds.getValue())};
+  if (data)
+    options.inputs = data->getTensors();
+  if (Error error = getCompileOptions(flags, target, device->get())
+                        .moveInto(options.compile))
+    return error;
+
+  Expected<JobResult> result = runJob(definition, **device, options);
+  if (!result)
+    return result.takeError();
+  (flags.json ? printJsonReport : printReport)(*result, outs());
+  outs().flush();
+  if (flags.outputs.getNumOccurrences() && !result->outputs.empty())
+    if (Error error =
+            writeSafetensors(flags.outputs, getViews(result->outputs)))
+      return error;
+  return result->verdict == Verdict::Wrong ? wrong(result->fault)
+                                           : Error::success();
+}
+
+static Error run(const Flags &flags) {
+  if (Error error = checkFlags(flags))
+    return error;
+  Expected<std::optional<Target>> target = getTarget(flags);
+  if (!target)
+    return target.takeError();
+
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  auto definition = mlir::kgen::loadDefinition(flags.definition, context);
+  if (!definition)
+    return definition.takeError();
+  std::optional<SafetensorsFile> data;
+  if (flags.inputs.getNumOccurrences())
+    if (Error error = SafetensorsFile::open(flags.inputs).moveInto(data))
+      return error;
+  if (Error error = settleSizes(**definition, flags, data))
+    return error;
+  if (flags.emit.getNumOccurrences())
+    return emit(**definition, flags, *target);
+  return runAndReport(**definition, flags, *target, data);
+}
+
+int kgen_run_main(int argc, char **argv) {
+  // LLVM registers hundreds of options of its own, which are not for users.
+  cl::ResetCommandLineParser();
+  Flags flags;
+  cl::HideUnrelatedOptions(flags.category);
+  if (!cl::ParseCommandLineOptions(
+          argc, argv, "Compiles an operator, checks it and times it.\n",
+          &errs()))
+    return static_cast<int>(ErrorKind::BadInput);
+
+  Error error = run(flags);
+  if (!error)
+    return 0;
+  Failure failure = takeFailure(std::move(error));
+  WithColor::error(errs(), toolName) << StringRef(failure.text).rtrim() << '\n';
+  return static_cast<int>(failure.kind);
+}
