@@ -1,3 +1,4 @@
+# shellcheck shell=bash
 # What the scripts share. Their own messages go to stderr.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
