@@ -7,12 +7,12 @@
 #ifndef KGEN_EMULATOR_MACHINE_H
 #define KGEN_EMULATOR_MACHINE_H
 
+#include "AccumulatorBank.h"
 #include "AsyncQueue.h"
 #include "Fiber.h"
 #include "KGen/Emulator/Emulator.h"
 #include "Kernel.h"
 #include "Memory.h"
-#include "llvm/ADT/DenseMap.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/FormatVariadic.h"
 #include <array>
@@ -54,15 +54,6 @@ struct Warp {
   uint64_t barrierGeneration = 0;
 };
 
-/// The latest results of one wgmma statement.
-struct Accumulators {
-  /// Register by register for each thread.
-  std::vector<float> values;
-  unsigned executions = 0;
-  /// The position of the latest execution in its warpgroup's queue.
-  size_t position = 0;
-};
-
 struct Warpgroup {
   /// The threads that stand at a collective instruction, and with what.
   const Statement *statement = nullptr;
@@ -72,8 +63,7 @@ struct Warpgroup {
 
   unsigned registersPerThread = 0;
   AsyncQueue wgmmas;
-  llvm::DenseMap<const Statement *, unsigned> sites;
-  std::vector<Accumulators> accumulatorsBySite;
+  AccumulatorBank accumulators;
   /// The operands of the wgmma that is being issued, as [m][k] and [k][n].
   std::vector<float> a, b;
 };

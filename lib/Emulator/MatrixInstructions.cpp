@@ -1,9 +1,8 @@
 // The tensor cores: `mma.sync` and wgmma, on 16-bit floats into float32.
 //
 // A wgmma computes at once, but hides the fact. It claims its shared operands
-// until the wait that retires it, and puts a receipt in each accumulator: a
-// signalling NaN that names the value. Another wgmma redeems receipts, and so
-// does a wait that carries the registers. Any other use sees the NaN.
+// until the wait that retires it, and keeps its results in the warpgroup's
+// `AccumulatorBank` until another wgmma or a wait takes the registers.
 
 #include "Collective.h"
 #include "Instructions.h"
@@ -63,8 +62,8 @@ static unsigned placeColumn(unsigned n, unsigned columns) {
 /// these are two columns in row g of the warp, then the same in row g + 8.
 static void accumulate(unsigned thread, const float *a, const float *b,
                        unsigned columns, float *accumulators) {
-  using Quad = float __attribute__((vector_size(16), aligned(4)));
-  using Pair = float __attribute__((vector_size(8), aligned(4)));
+  using Quad = float __attribute__((vector_size(16)));
+  using Pair = float __attribute__((vector_size(8)));
   unsigned lane = thread % warpSize;
   a += (thread / warpSize * rowsPerWarp + lane / 4) * depth;
   b += placeColumn(lane % 4 * 2, columns);
@@ -75,10 +74,14 @@ static void accumulate(unsigned thread, const float *a, const float *b,
     Quad sum{};
 #pragma unroll
     for (unsigned k = 0; k < depth; ++k) {
-      Pair pair = *reinterpret_cast<const Pair *>(b + k * columns + 2 * j);
+      Pair pair;
+      std::memcpy(&pair, b + k * columns + 2 * j, sizeof pair);
       sum += rows[k] * __builtin_shufflevector(pair, pair, 0, 1, 0, 1);
     }
-    *reinterpret_cast<Quad *>(accumulators + 4 * j) += sum;
+    Quad old;
+    std::memcpy(&old, accumulators + 4 * j, sizeof old);
+    sum += old;
+    std::memcpy(accumulators + 4 * j, &sum, sizeof sum);
   }
 }
 
@@ -150,15 +153,6 @@ struct Descriptor {
   uint32_t start, leading, stride, baseOffset, swizzle;
 };
 
-/// Stands in a register for one that a wgmma has computed.
-struct Receipt {
-  static constexpr uint32_t signallingNaN = 0x7fd, sites = 1 << 10;
-  uint32_t index : 7;
-  uint32_t site : 10;
-  uint32_t execution : 4;
-  uint32_t mark : 11 = signallingNaN;
-};
-
 /// The operands are `d, a, b, scale-d, scale-a, scale-b, [transpose-a,]
 /// transpose-b`, where `a` is a descriptor or four registers.
 class Wgmma {
@@ -227,43 +221,10 @@ void Wgmma::readSharedOperands(Thread &thread, const Operands &operands) const {
   });
 }
 
-/// The results that `receipt` names, or null if it is an ordinary value.
-static const Accumulators *findIssuer(Thread &thread, const Warpgroup &group,
-                                      Receipt receipt) {
-  if (receipt.mark != Receipt::signallingNaN ||
-      receipt.site >= group.accumulatorsBySite.size())
-    return nullptr;
-  const Accumulators &issuer = group.accumulatorsBySite[receipt.site];
-  if (receipt.index * warpgroupSize >= issuer.values.size())
-    return nullptr;
-  if (receipt.execution != issuer.executions % 16)
-    thread.fault("uses an accumulator that no wait has carried, and whose "
-                 "wgmma has run again since");
-  return &issuer;
-}
-
-static float redeem(const Accumulators &issuer, unsigned member,
-                    Receipt receipt) {
-  return issuer
-      .values[member * (issuer.values.size() / warpgroupSize) + receipt.index];
-}
-
 static void requireUniform(Thread &thread, Participants all, size_t operand) {
   for (const Operands *other : all)
     if (other->get<uint64_t>(operand) != all[0]->get<uint64_t>(operand))
       thread.fault("the warpgroup's threads give different descriptors");
-}
-
-static unsigned getSite(Thread &thread, const Statement &statement) {
-  Warpgroup &group = thread.getWarpgroup();
-  auto [entry, isNew] = group.sites.try_emplace(&statement, group.sites.size());
-  if (entry->second == Receipt::sites)
-    thread.fault("the emulator follows at most {0} wgmma statements",
-                 Receipt::sites);
-  if (isNew)
-    group.accumulatorsBySite.emplace_back().values.resize(
-        warpgroupSize * statement.operands[0].size());
-  return entry->second;
 }
 
 void Wgmma::multiply(Thread &thread, Participants all) const {
@@ -275,32 +236,27 @@ void Wgmma::multiply(Thread &thread, Participants all) const {
     requireUniform(thread, all, 1);
 
   llvm::ArrayRef<Term> registers = all[0]->statement.operands[0];
-  unsigned site = getSite(thread, all[0]->statement);
-  Accumulators &results = group.accumulatorsBySite[site];
+  AccumulatorBank &bank = group.accumulators;
+  unsigned site = bank.getSite(thread, all[0]->statement, registers.size());
+  uint32_t firstReceipt = bank.getNextReceipt(site);
   bool readsPlainRegisters = isAInRegisters;
   for (unsigned member = 0; member < warpgroupSize; ++member) {
-    const Operands &own = *all[member];
-    bool adds = own.get(3);
-    float sums[maxColumns / 2];
-    for (unsigned r = 0; r < registers.size(); ++r) {
-      auto receipt = own.read<Receipt>(registers[r]);
-      if (!adds) {
-        sums[r] = 0;
-      } else if (const Accumulators *from =
-                     findIssuer(thread, group, receipt)) {
-        sums[r] = redeem(*from, member, receipt);
-      } else {
-        sums[r] = std::bit_cast<float>(receipt);
-        readsPlainRegisters = true;
-      }
-      own.write(registers[r], Receipt{r, site, results.executions + 1});
+    const Operands own = *all[member];
+    std::array<float, maxColumns / 2> storage;
+    llvm::MutableArrayRef<float> sums(storage.data(), registers.size());
+    for (uint32_t r = 0; r < registers.size(); ++r) {
+      Term accumulator = registers[r];
+      sums[r] = own.read<float>(accumulator);
+      own.write(accumulator, firstReceipt + r);
     }
-    accumulate(member, group.a.data(), group.b.data(), columns, sums);
-    std::copy_n(sums, registers.size(),
-                &results.values[member * registers.size()]);
+    if (!own.get(3))
+      llvm::fill(sums, 0);
+    else if (bank.redeem(thread, member, sums, SIZE_MAX) < sums.size())
+      readsPlainRegisters = true;
+    accumulate(member, group.a.data(), group.b.data(), columns, sums.data());
+    bank.deposit(site, member, sums);
   }
-  ++results.executions;
-  results.position = group.wgmmas.countIssued() - 1;
+  bank.finishExecution(site, group.wgmmas.countIssued() - 1);
   if (readsPlainRegisters && thread.needsWgmmaFence)
     thread.fault("reads registers with no wgmma.fence before it");
 }
@@ -336,12 +292,11 @@ static void redeemCarriedRegisters(Thread &thread, const Operands &operands) {
   const Warpgroup &group = thread.getWarpgroup();
   for (unsigned i = 0; i < operands.statement.snippetResults; ++i) {
     Term carried{firstResultSlot + i};
-    auto receipt = operands.read<Receipt>(carried);
-    const Accumulators *issuer = findIssuer(thread, group, receipt);
-    if (!issuer || issuer->position >= group.wgmmas.countCompleted())
+    auto value = operands.read<float>(carried);
+    if (!group.accumulators.redeem(thread, thread.index % warpgroupSize, value,
+                                   group.wgmmas.countCompleted()))
       continue;
-    operands.write(carried,
-                   redeem(*issuer, thread.index % warpgroupSize, receipt));
+    operands.write(carried, value);
     thread.needsWgmmaFence = true;
   }
 }
