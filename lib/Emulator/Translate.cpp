@@ -117,6 +117,19 @@ static void splitAggregates(Function &function) {
         extract->replaceAllUsesWith(field);
 }
 
+/// Instruction selection takes time quadratic in a block's length.
+static void splitLongBlocks(Function &function) {
+  constexpr unsigned longest = 100;
+  SmallVector<Instruction *> cuts;
+  for (BasicBlock &block : drop_begin(function))
+    for (auto [i, instruction] :
+         enumerate(make_range(block.getFirstNonPHIIt(), block.end())))
+      if ((i + 1) % longest == 0)
+        cuts.push_back(&instruction);
+  for (Instruction *cut : reverse(cuts))
+    cut->getParent()->splitBasicBlock(cut);
+}
+
 static void runPasses(Function &function, StringRef pipeline) {
   PassBuilder builder;
   FunctionAnalysisManager analyses;
@@ -152,6 +165,7 @@ static Error translate(Function &function, Kernel &kernel) {
     return error;
   splitAggregates(function);
   runPasses(function, "dce,scalarizer<load-store>,early-cse,adce");
+  splitLongBlocks(function);
   return boundStack(function).moveInto(kernel.stackBytes);
 }
 
