@@ -87,7 +87,8 @@ def ExpandScalarsPass : Pass<"kgen-expand-scalars", "ModuleOp"> {
   }];
   let options = [GpuOption];
   let dependentDialects = ["arith::ArithDialect", "LLVM::LLVMDialect",
-                           "math::MathDialect", "scf::SCFDialect"];
+                           "math::MathDialect", "scf::SCFDialect",
+                           "vector::VectorDialect"];
 }
 
 def ConvertKernelsToLLVMPass : Pass<"convert-kernels-to-llvm", "ModuleOp"> {
