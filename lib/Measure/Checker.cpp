@@ -61,6 +61,44 @@ static std::string formatElement(const TensorView &tensor, int64_t at) {
       "{0}", format("%.14g", loadDouble(tensor.type, tensor.bytes.data(), at)));
 }
 
+Error Checker::evaluateOnce(std::vector<HostTensor> &witness,
+                            double direction) {
+  if (!witness.empty())
+    return Error::success();
+  // Tens of float32 roundings, and well inside every tolerance.
+  double share = 0x1p-18;
+  for (double tolerance : tolerances)
+    if (tolerance > 0)
+      share = std::min(share, tolerance / 16);
+  return withContext(
+      "the reference",
+      reference.evaluate(Reference::Precision::Plain, inputs, direction * share)
+          .moveInto(witness));
+}
+
+Expected<Comparison> Checker::compareOutput(size_t index,
+                                            const TensorView &got) {
+  auto judge = [&](const Witnesses &witnesses) {
+    return compare(got, wanted[index], tolerances[index], witnesses);
+  };
+  Comparison comparison = judge({});
+  if (comparison.wrong == 0)
+    return comparison;
+
+  if (Error error = evaluateOnce(plain, 0))
+    return error;
+  comparison = judge({&plain[index]});
+  // Near-ties are few, so many misses need no more evidence.
+  if (comparison.wrong == 0 || comparison.wrong > 16 + comparison.checked / 8)
+    return comparison;
+
+  if (Error error = evaluateOnce(up, 1))
+    return error;
+  if (Error error = evaluateOnce(down, -1))
+    return error;
+  return judge({&plain[index], &up[index], &down[index]});
+}
+
 Expected<OutputCheck> Checker::checkOutput(size_t index,
                                            const TensorView &output) {
   const TensorView &want = wanted[index];
@@ -74,14 +112,8 @@ Expected<OutputCheck> Checker::checkOutput(size_t index,
                     .elements = countElements(output),
                     .tolerance = tolerances[index]};
   Comparison &comparison = check.comparison;
-  comparison = compare(got, want, check.tolerance);
-  if (comparison.wrong > 0) {
-    if (plain.empty())
-      if (Error error = reference.evaluate(Reference::Precision::Plain, inputs)
-                            .moveInto(plain))
-        return withContext("the reference", std::move(error));
-    comparison = compare(got, want, check.tolerance, &plain[index]);
-  }
+  if (Error error = compareOutput(index, got).moveInto(comparison))
+    return error;
 
   if (std::optional<int64_t> at = comparison.firstWrong)
     check.fault = formatv(

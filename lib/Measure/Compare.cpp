@@ -79,6 +79,15 @@ static bool isWithin(ElementType type, double got, double want, double bound) {
          got <= roundTo(type, want + bound);
 }
 
+static bool isAtNearTie(double got, double want, double bound,
+                        const Witnesses &witnesses, int64_t at) {
+  if (!witnesses.up)
+    return false;
+  auto [low, high] =
+      std::minmax({want, load(*witnesses.up, at), load(*witnesses.down, at)});
+  return high - low > 2 * bound && low - bound <= got && got <= high + bound;
+}
+
 namespace {
 enum class Outcome { Right, IllConditioned, Wrong };
 } // namespace
@@ -108,7 +117,7 @@ static Comparison tally(int64_t count, Judge judge) {
 }
 
 static Comparison compareIntegers(const TensorView &got, const TensorView &want,
-                                  const TensorView *plain) {
+                                  const Witnesses &witnesses) {
   size_t size = getByteSize(got.type);
   return tally(countElements(got), [&](int64_t at, double &) {
     auto isExact = [&](const TensorView &tensor) {
@@ -117,7 +126,10 @@ static Comparison compareIntegers(const TensorView &got, const TensorView &want,
     };
     if (isExact(got))
       return Outcome::Right;
-    return plain && !isExact(*plain) ? Outcome::IllConditioned : Outcome::Wrong;
+    bool isExcused =
+        (witnesses.plain && !isExact(*witnesses.plain)) ||
+        isAtNearTie(load(got, at), load(want, at), 0, witnesses, at);
+    return isExcused ? Outcome::IllConditioned : Outcome::Wrong;
   });
 }
 
@@ -138,7 +150,7 @@ static bool isFalselyConstant(const TensorView &got, const TensorView &want,
 }
 
 static Comparison compareFloats(const TensorView &got, const TensorView &want,
-                                double tolerance, const TensorView *plain) {
+                                double tolerance, const Witnesses &witnesses) {
   Bounds bounds(want, tolerance);
   Comparison result = tally(countElements(got), [&](int64_t at, double &worst) {
     double value = load(got, at), wanted = load(want, at);
@@ -148,6 +160,10 @@ static Comparison compareFloats(const TensorView &got, const TensorView &want,
         worst = std::max(worst, share);
       return Outcome::Right;
     }
+    if (std::isfinite(value) &&
+        isAtNearTie(value, wanted, bound, witnesses, at))
+      return Outcome::IllConditioned;
+    const TensorView *plain = witnesses.plain;
     if (!plain || isWithin(got.type, load(*plain, at), wanted, bound))
       return Outcome::Wrong;
     // No conditioning excuses a NaN or an infinity of the kernel's own making.
@@ -161,12 +177,12 @@ static Comparison compareFloats(const TensorView &got, const TensorView &want,
 }
 
 Comparison compare(const TensorView &got, const TensorView &want,
-                   double tolerance, const TensorView *plain) {
+                   double tolerance, const Witnesses &witnesses) {
   if (got.bytes.empty())
     return {};
   if (isFloat(got.type))
-    return compareFloats(got, want, tolerance, plain);
-  return compareIntegers(got, want, plain);
+    return compareFloats(got, want, tolerance, witnesses);
+  return compareIntegers(got, want, witnesses);
 }
 
 } // namespace kgen

@@ -23,6 +23,10 @@ struct Factor {
 /// reduction.
 llvm::SmallVector<Factor> getFactors(mlir::kgen::ReduceOp reduce);
 
+/// The tolerance that the compiler's freedom with a contraction's operands
+/// calls for, or 0.
+double getContractionTolerance(mlir::kgen::ReduceOp reduce);
+
 /// The tensors and scalars that a definition takes, in order.
 llvm::SmallVector<mlir::Value> getArguments(mlir::ModuleOp definition);
 

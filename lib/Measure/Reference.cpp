@@ -8,6 +8,7 @@
 #include "KGen/Measure/Harness.h"
 #include "KGen/Measure/Inputs.h"
 #include "KGen/Runtime/Error.h"
+#include "Nudge.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -24,6 +25,7 @@ constexpr double gpuInstructionsPerSecond = 9e9;
 /// A sample need not use all the time that a full check may take.
 constexpr double sampleShareOfTime = 0.25;
 constexpr int64_t smallestSample = 2;
+constexpr Device::Seconds longestCheck{300};
 
 static Expected<Program> compileLoops(ModuleOp isolated,
                                       Reference::Precision precision,
@@ -51,7 +53,7 @@ Device::Seconds estimatePlainTime(ModuleOp isolated, const Device &device) {
 }
 
 Device::Seconds getTimeout(Device::Seconds plainTime) {
-  return Device::Seconds(20) + 4 * std::min(plainTime, Device::Seconds(100));
+  return Device::Seconds(20) + 4 * std::min(plainTime, longestCheck);
 }
 
 /// Ascending positions in [0, `size`): some at each edge, and between them one
@@ -115,10 +117,15 @@ static Expected<Sample> chooseSample(ModuleOp isolated, const Device &device,
         "the check needs {0:F1} GB of memory for even the smallest sample, but "
         "its limit is {1:F1} GB; use smaller sizes, or skip the check",
         bytes / 1e9, limits.bytes / 1e9));
+  Device::Seconds least = estimatePlainTime(*smallest.module, device);
+  if (least > longestCheck)
+    return badInput(llvm::formatv(
+        "the check would take about {0:F0} s for even the smallest sample, but "
+        "its limit is {1:F0} s; use smaller sizes, or skip the check",
+        least.count(), longestCheck.count()));
   // Where most of the work is needed by any sample, take a good part.
   Device::Seconds time =
-      std::max(limits.time * sampleShareOfTime,
-               1.25 * estimatePlainTime(*smallest.module, device));
+      std::max(limits.time * sampleShareOfTime, 1.25 * least);
   while (sample.limit > smallestSample && !fits(sample, time))
     sample = Sample(isolated, std::max(smallestSample, sample.limit / 3 * 2));
   return sample;
@@ -142,9 +149,13 @@ Expected<Reference> Reference::create(ModuleOp fixed, Device &device,
 }
 
 Expected<std::vector<HostTensor>>
-Reference::evaluate(Precision precision, ArrayRef<TensorView> inputs) const {
+Reference::evaluate(Precision precision, ArrayRef<TensorView> inputs,
+                    double nudgeShare) const {
+  OwningOpRef<ModuleOp> copy = module.get().clone();
+  if (nudgeShare != 0)
+    nudge(*copy, nudgeShare);
   Expected<Program> program =
-      compileLoops(*module, precision, getDefaultOptions(*device));
+      compileLoops(*copy, precision, getDefaultOptions(*device));
   if (!program)
     return program.takeError();
   Expected<Executable> executable = Executable::load(*program, *device);
@@ -153,7 +164,7 @@ Reference::evaluate(Precision precision, ArrayRef<TensorView> inputs) const {
   std::vector<TensorView> arguments = inputs;
   arguments.insert(arguments.end(), samples.begin(), samples.end());
   // Plain loops always end, but one thread may have a long way to go.
-  return executable->run(arguments, getTimeout(Device::Seconds::max()));
+  return executable->run(arguments, getTimeout(longestCheck));
 }
 
 Shape Reference::locate(const TensorView &part, int64_t position,

@@ -119,7 +119,7 @@ static void printVerdict(const JobResult &result, raw_ostream &os) {
   else if (result.verdict == Verdict::Right)
     os << "right, against float64\n";
   else if (result.verdict == Verdict::Inconclusive)
-    os << "inconclusive: plain float32 misses the tolerance on most elements\n";
+    os << "inconclusive: most elements are too ill-conditioned to judge\n";
   else
     os << "WRONG: " << result.fault << '\n';
   for (const OutputCheck &check : result.checks)

@@ -27,7 +27,7 @@ static double getTolerance(Type type) {
   return type.isBF16() ? 0x1p-6 : 1e-4;
 }
 
-static double getContractionTolerance(ReduceOp reduce) {
+double getContractionTolerance(ReduceOp reduce) {
   SmallVector<Factor> factors = getFactors(reduce);
   double tolerance = 0;
   for (const Factor &factor : factors) {

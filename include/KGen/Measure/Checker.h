@@ -37,6 +37,8 @@ public:
 private:
   explicit Checker(Reference reference) : reference(std::move(reference)) {}
 
+  llvm::Error evaluateOnce(std::vector<HostTensor> &witness, double direction);
+  llvm::Expected<Comparison> compareOutput(size_t index, const TensorView &got);
   llvm::Expected<OutputCheck> checkOutput(size_t index,
                                           const TensorView &output);
 
@@ -44,8 +46,8 @@ private:
   std::vector<TensorView> inputs;
   std::vector<double> tolerances;
   std::vector<HostTensor> wanted;
-  /// Evaluated when an element first misses its bound.
-  std::vector<HostTensor> plain;
+  /// The `Witnesses`, which are evaluated only once they are needed.
+  std::vector<HostTensor> plain, up, down;
 };
 
 } // namespace kgen

@@ -10,7 +10,7 @@ namespace kgen {
 struct Comparison {
   int64_t checked = 0;
   int64_t wrong = 0;
-  /// Elements that miss the bound where plain evaluation misses it too.
+  /// Elements that miss the bound, but that the `Witnesses` excuse.
   int64_t illConditioned = 0;
   /// The row-major position of the first wrong element.
   std::optional<int64_t> firstWrong;
@@ -21,11 +21,21 @@ struct Comparison {
   bool isFalselyConstant = false;
 };
 
+/// Other evaluations of an output, in its own type, which show where it is
+/// ill-conditioned. Each may be absent.
+struct Witnesses {
+  /// Plain float32 evaluation excuses an element where it misses the bound.
+  const TensorView *plain = nullptr;
+  /// With every permitted error one way, and the other. Where they are further
+  /// apart than the bound allows, they excuse what lies between them.
+  const TensorView *up = nullptr, *down = nullptr;
+};
+
 /// Holds `got` to |got - want| <= tolerance * (|want| + rms), and integers to
 /// equality. All tensors have one shape; `want` is float64 where `got` holds
-/// floats. Without `plain`, no element counts as ill-conditioned.
+/// floats.
 Comparison compare(const TensorView &got, const TensorView &want,
-                   double tolerance, const TensorView *plain = nullptr);
+                   double tolerance, const Witnesses &witnesses = {});
 
 } // namespace kgen
 

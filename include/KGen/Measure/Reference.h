@@ -45,8 +45,11 @@ public:
   };
 
   /// In the results, a sampled dimension holds only the sample's positions.
+  /// Each value that the compiler may compute inexactly is moved by about
+  /// `nudgeShare` of its size.
   llvm::Expected<std::vector<HostTensor>>
-  evaluate(Precision precision, llvm::ArrayRef<TensorView> inputs) const;
+  evaluate(Precision precision, llvm::ArrayRef<TensorView> inputs,
+           double nudgeShare = 0) const;
 
   /// The indices, in an output of shape `whole`, of the element at `position`
   /// of the result `part`.
