@@ -5,6 +5,7 @@
 #include "Limits.h"
 #include "Parser.h"
 #include "TypeNames.h"
+#include "llvm/ADT/SmallVectorExtras.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
