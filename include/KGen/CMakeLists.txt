@@ -17,4 +17,7 @@ kgen_tablegen(Dialect/Tile/IR/TileOps.td ${ops})
 kgen_tablegen(Dialect/Tile/IR/AsyncOps.td ${ops})
 kgen_tablegen(Dialect/Tile/Transforms/Passes.td .h.inc "-gen-pass-decls -name Tile")
 
+kgen_tablegen(Schedule/ScheduleOps.td ${ops})
+kgen_tablegen(Schedule/Passes.td .h.inc "-gen-pass-decls -name KGenSchedule")
+
 kgen_tablegen(Conversion/Passes.td .h.inc "-gen-pass-decls -name KGenConversion")

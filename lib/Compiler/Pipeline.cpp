@@ -1,9 +1,127 @@
+// The whole lowering, top to bottom.
+
 #include "KGen/Compiler/Pipeline.h"
 
+#include "KGen/Conversion/Passes.h"
+#include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/Tile/Transforms/Passes.h"
+#include "KGen/Schedule/Passes.h"
+#include "mlir/Dialect/Arith/Transforms/Passes.h"
+#include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+static void addCleanup(OpPassManager &passes) {
+  passes.addPass(createCanonicalizerPass());
+  passes.addPass(createCSEPass());
+}
+
+static void addLinalgStage(OpPassManager &passes) {
+  passes.addPass(createConvertKGenToLinalgPass());
+  OpPassManager &kernels = passes.nest<KernelOp>();
+  // The algebra needs one op a generic, and equal values to be one value.
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createFormContractionsPass());
+  kernels.addPass(createFuseElementwisePass());
+  kernels.addPass(createCSEPass());
+}
+
+static void addTileStage(OpPassManager &passes, const Target &target) {
+  passes.addPass(createConvertLinalgToTilePass());
+  OpPassManager &kernels = passes.nest<KernelOp>();
+  // Ranges are known once blocks have numbers and loops their final bounds.
+  kernels.addPass(tile::createDistributeWorkPass());
+  kernels.addPass(createCSEPass());
+  kernels.addPass(tile::createTightenLoopsPass());
+  addCleanup(kernels);
+  // Masks that fold away here leave bare loads, which TMA can make.
+  kernels.addPass(arith::createArithIntRangeOpts());
+  kernels.addPass(tile::createProveBoundsPass());
+  addCleanup(kernels);
+  if (!target.isGpu) {
+    kernels.addPass(tile::createDeferReductionsPass());
+    return;
+  }
+  kernels.addPass(tile::createAssignLayoutsPass());
+  kernels.addPass(tile::createDeferReductionsPass());
+  kernels.addPass(tile::createSpecializeWarpsPass());
+  kernels.addPass(tile::createSkipMasksPass());
+  addCleanup(kernels);
+  // Last, since the passes above reason about i64 indices.
+  kernels.addPass(arith::createArithIntRangeNarrowing({{32}}));
+  addCleanup(kernels);
+}
+
+static void addStage(OpPassManager &passes, Stage stage,
+                     const PipelineOptions &options) {
+  const Target &target = options.target;
+  switch (stage) {
+  case Stage::KGen:
+    passes.addPass(createSpecialize());
+    return passes.addPass(createChoosePrecision());
+  case Stage::Kernels:
+    passes.addPass(createOutlineReductionsPass());
+    passes.addPass(createCSEPass());
+    return passes.addPass(createFormKernelsPass());
+  case Stage::Linalg:
+    return addLinalgStage(passes);
+  case Stage::Schedule:
+    return passes.addPass(createChooseSchedulePass(
+        {target.name.str(), target.multiprocessors, options.schedule}));
+  case Stage::Tiled:
+    return passes.addPass(createApplySchedulePass({target.name.str()}));
+  case Stage::Tile:
+    return addTileStage(passes, target);
+  case Stage::Lowered:
+    return passes.addPass(
+        target.isGpu ? createConvertTileToNVVMPass({target.sharedBytes})
+                     : createConvertTileToVectorPass());
+  }
+}
 
 void mlir::kgen::buildPipeline(OpPassManager &passes,
                                const PipelineOptions &options) {
-  if (options.first == Stage::KGen)
-    passes.addPass(createCSEPass());
+  for (Stage stage :
+       llvm::enum_seq_inclusive(options.first, options.last,
+                                llvm::force_iteration_on_noniterable_enum))
+    addStage(passes, stage, options);
+}
+
+namespace {
+struct Flags : PassPipelineOptions<Flags> {
+  Option<std::string> target{*this, "target", llvm::cl::init("sm_90a"),
+                             llvm::cl::desc("The name of the target")};
+  Option<Stage> last{
+      *this, "to", llvm::cl::init(Stage::Lowered),
+      llvm::cl::desc("The last stage to run"),
+      llvm::cl::values(clEnumValN(Stage::KGen, "kgen", "Specialised"),
+                       clEnumValN(Stage::Kernels, "kernels", "Kernels formed"),
+                       clEnumValN(Stage::Linalg, "linalg", "Linalg"),
+                       clEnumValN(Stage::Schedule, "schedule", "Scheduled"),
+                       clEnumValN(Stage::Tiled, "tiled", "Tiled Linalg"),
+                       clEnumValN(Stage::Tile, "tile", "The tile dialect"),
+                       clEnumValN(Stage::Lowered, "lowered", "Lowered"))};
+};
+} // namespace
+
+void mlir::kgen::registerPipeline() {
+  auto build = [](OpPassManager &passes, StringRef text,
+                  function_ref<LogicalResult(const Twine &)> onError) {
+    Flags flags;
+    if (failed(flags.parseFromString(text)))
+      return failure();
+    std::optional<Target> target = findTarget(flags.target);
+    if (!target)
+      return onError("there is no target '" + flags.target + "'\n");
+    buildPipeline(passes,
+                  {.target = *target, .schedule = {}, .last = flags.last});
+    return success();
+  };
+  registerPassPipeline(
+      "kgen-pipeline", "Lowers a definition with the heuristic's schedule",
+      build, [](function_ref<void(const mlir::detail::PassOptions &)> show) {
+        show(Flags());
+      });
 }

@@ -1,10 +1,13 @@
 #include "KGen/Compiler/Registration.h"
 
+#include "KGen/Compiler/Pipeline.h"
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
+#include "KGen/Schedule/Passes.h"
+#include "KGen/Schedule/ScheduleOps.h"
 #include "mlir/Dialect/Func/IR/FuncOps.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
@@ -19,11 +22,14 @@ void mlir::kgen::registerDialects(DialectRegistry &registry) {
                   math::MathDialect, memref::MemRefDialect, NVVM::NVVMDialect,
                   scf::SCFDialect, tensor::TensorDialect,
                   transform::TransformDialect, vector::VectorDialect>();
+  registerScheduleOps(registry);
 }
 
 void mlir::kgen::registerPasses() {
   registerTransformsPasses();
   registerKGenPasses();
   tile::registerTilePasses();
+  registerKGenSchedulePasses();
   registerKGenConversionPasses();
+  registerPipeline();
 }

@@ -5,6 +5,7 @@
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Frontend/Frontend.h"
 #include "KGen/Runtime/Error.h"
+#include "KGen/Support/Nesting.h"
 #include "Limits.h"
 #include "OperatorEmitter.h"
 #include "mlir/Parser/Parser.h"
@@ -25,28 +26,6 @@ static Loaded parseJsonDefinition(SourceFile &source, MLIRContext &context) {
     if (auto module = emitOperator(*definition, source, context))
       return module;
   return source.takeError();
-}
-
-/// MLIR's parser recurses once for each bracket, with no limit of its own.
-static LogicalResult checkNesting(SourceFile &source) {
-  size_t depth = 0;
-  bool inString = false;
-  for (StringRef rest = source.getText(); !rest.empty();
-       rest = rest.substr(1)) {
-    if (rest.front() == '"')
-      inString = !inString;
-    else if (inString ? rest.front() == '\\' : rest.starts_with("->"))
-      rest = rest.substr(1);
-    else if (inString)
-      continue;
-    else if (rest.starts_with("//"))
-      rest = rest.substr(rest.find_first_of("\r\n"));
-    else if (StringRef("([{<").contains(rest.front()) && ++depth > kMaxNesting)
-      return source.tooMany(rest.take_front(), "nested brackets", kMaxNesting);
-    else if (StringRef(")]}>").contains(rest.front()) && depth > 0)
-      --depth;
-  }
-  return success();
 }
 
 /// The verifiers accept every stage of compilation, but a file may hold only a
@@ -85,8 +64,11 @@ static LogicalResult checkOperator(ModuleOp module) {
 
 static Loaded parseModule(SourceFile &source, StringRef fileName,
                           MLIRContext &context) {
-  if (failed(checkNesting(source)))
+  if (StringRef bracket = findExcessNesting(source.getText(), kMaxNesting);
+      !bracket.empty()) {
+    (void)source.tooMany(bracket, "nested brackets", kMaxNesting);
     return source.takeError();
+  }
   llvm::SourceMgr files;
   files.AddNewSourceBuffer(
       llvm::MemoryBuffer::getMemBufferCopy(source.getText(), fileName),

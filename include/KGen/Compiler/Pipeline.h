@@ -25,6 +25,9 @@ struct PipelineOptions {
 /// Adds the stages from `options.first` to `options.last`, both included.
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options);
 
+/// Names the whole pipeline `kgen-pipeline`.
+void registerPipeline();
+
 } // namespace mlir::kgen
 
 #endif // KGEN_COMPILER_PIPELINE_H

@@ -133,4 +133,56 @@ def ConvertKGenToLoops : Pass<"convert-kgen-to-loops", "ModuleOp"> {
                            "scf::SCFDialect"];
 }
 
+def ConvertKGenToLinalgPass : Pass<"convert-kgen-to-linalg", "ModuleOp"> {
+  let summary = "Replaces statements by launches of kernels in Linalg";
+  let description = [{
+    Expects formed kernels. Each scalar op becomes a `linalg.generic` over the
+    dimensions that it varies along, each load a `kgen.read`, and each reduction
+    a `kgen.mask` and a generic that merges states. Indices that walk the same
+    memory become one dimension.
+
+    ```mlir
+    %t = kgen.iota : tensor<8xi64, #kgen.over<t>>
+    %n = kgen.iota : tensor<99xi64, #kgen.over<n>>
+    %0 = kgen.read %x[%t, %n ...]
+    %1 = kgen.mask %0 ... along(%n ...) else %zero
+    %2 = linalg.generic {iterator_types = ["parallel", "reduction"]} ins(%1 ...)
+    kgen.write %2 to %y[%t ...]
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
+def ConvertLinalgToTilePass : Pass<"convert-linalg-to-tile", "ModuleOp"> {
+  let summary = "Turns tiled Linalg into the tile dialect";
+  let description = [{
+    Generics become arithmetic on tiles and `tile.reduce`, masks become selects,
+    and dimensions of one element disappear. If the schedule asks for tensor
+    cores, contractions become `tile.mma`, and a computed operand is rounded to
+    the other's type, which the operator then records.
+  }];
+  let dependentDialects = ["tile::TileDialect"];
+}
+
+def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "ModuleOp"> {
+  let summary = "Turns each kernel into the code of one GPU thread";
+  let description = [{
+    Expects layouts. A tile becomes the scalars in a thread's registers. This
+    pass owns every barrier, phase and fence, allocates shared memory, and
+    refuses a kernel that needs more of it, or more registers, than there are.
+
+    ```mlir
+    %0 = tile.load %x[%n] ... -> tensor<256xf16, #tile.layout<n = [thread 32 by 1, reg 8]>>
+    ```
+    becomes
+    ```mlir
+    %0 = llvm.load %address invariant : !llvm.ptr<1> -> vector<8xf16>
+    ```
+  }];
+  let options = [Option<"sharedBytes", "shared-bytes", "int64_t", "232448",
+                        "The most shared memory that a block may have">];
+  let dependentDialects = ["LLVM::LLVMDialect", "NVVM::NVVMDialect",
+                           "scf::SCFDialect", "vector::VectorDialect"];
+}
+
 #endif // KGEN_CONVERSION_PASSES_TD

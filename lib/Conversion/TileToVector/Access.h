@@ -3,16 +3,11 @@
 #ifndef KGEN_CONVERSION_TILETOVECTOR_ACCESS_H
 #define KGEN_CONVERSION_TILETOVECTOR_ACCESS_H
 
+#include "KGen/Conversion/KernelFunction.h"
 #include "KGen/Dialect/Tile/Analysis/Progression.h"
 #include "mlir/IR/Builders.h"
 
 namespace mlir::kgen::tile {
-
-/// A kernel's tensor argument. Its sizes are i64.
-struct Memory {
-  Value pointer;
-  SmallVector<Value> sizes;
-};
 
 /// How much each subscript grows from one element of a row to the next.
 using Steps = SmallVector<int64_t>;

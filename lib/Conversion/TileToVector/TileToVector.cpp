@@ -2,7 +2,7 @@
 // pure, and is computed when one of those asks for it.
 
 #include "Evaluator.h"
-#include "KGen/Conversion/Bits.h"
+#include "KGen/Conversion/KernelFunction.h"
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "Reduce.h"
@@ -57,23 +57,10 @@ static DenseMap<StringAttr, double> scoreDims(KernelOp kernel) {
   return scores;
 }
 
+/// The last parameters are the block's number and the count of blocks.
 static LLVM::LLVMFuncOp declare(KernelOp kernel) {
-  ImplicitLocOpBuilder builder(kernel.getLoc(), kernel);
-  SmallVector<Type> types;
-  for (Type type : kernel.getBody()->getArgumentTypes()) {
-    auto memref = dyn_cast<MemRefType>(type);
-    types.push_back(memref ? builder.getType<LLVM::LLVMPointerType>()
-                           : getBitsType(type));
-    types.append(memref ? memref.getNumDynamicDims() : 0, builder.getI64Type());
-  }
-  types.append(2, builder.getI32Type());
-  auto function = LLVM::LLVMFuncOp::create(
-      builder, kernel.getSymName(),
-      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
-                                  types));
-  function->setAttr(kGridAttrName, kernel.getGridAttr());
-  function.addEntryBlock(builder);
-  return function;
+  Type i32 = IntegerType::get(kernel.getContext(), 32);
+  return declareKernelFunction(kernel, /*addressSpace=*/0, {i32, i32});
 }
 
 namespace {
@@ -87,7 +74,14 @@ public:
     enter(kernel.getBody(), &function.getBody().front());
     ImplicitLocOpBuilder builder =
         evaluator.getBuilder(kernel.getBody(), kernel.getLoc());
-    bindArguments(builder);
+    bindKernelArguments(
+        builder, kernel, function,
+        [&](Value argument, Value scalar) {
+          evaluator.set(argument, Row(), scalar);
+        },
+        [&](Value argument, Memory memory) {
+          evaluator.setMemory(argument, std::move(memory));
+        });
     convertOps(*kernel.getBody());
     LLVM::ReturnOp::create(builder, ValueRange());
     kernel.erase();
@@ -117,25 +111,6 @@ private:
   /// Sends the code of `source` to the end of `destination`.
   void enter(Block *source, Block *destination) {
     evaluator.setInsertionPoint(source, {destination, destination->end()});
-  }
-
-  void bindArguments(ImplicitLocOpBuilder &builder) {
-    const auto *parameter = function.getArguments().begin();
-    for (Value argument : kernel.getBody()->getArguments()) {
-      auto memref = dyn_cast<MemRefType>(argument.getType());
-      if (!memref) {
-        evaluator.set(argument, Row(),
-                      fromBits(builder, *parameter++, argument.getType()));
-        continue;
-      }
-      Memory memory{*parameter++, {}};
-      for (int64_t size : memref.getShape())
-        memory.sizes.push_back(
-            ShapedType::isDynamic(size)
-                ? Value(*parameter++)
-                : Value(arith::ConstantIntOp::create(builder, size, 64)));
-      evaluator.setMemory(argument, std::move(memory));
-    }
   }
 
   void convertOps(Block &block) {

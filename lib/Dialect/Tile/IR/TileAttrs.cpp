@@ -79,6 +79,29 @@ SpreadAttr LayoutAttr::lookup(StringAttr dim) const {
   return {};
 }
 
+LayoutAttr LayoutAttr::project(ArrayRef<StringAttr> dims) const {
+  SmallVector<SpreadAttr> spreads;
+  for (StringAttr dim : dims)
+    if (SpreadAttr spread = lookup(dim))
+      spreads.push_back(spread);
+  return get(getContext(), spreads);
+}
+
+int64_t LayoutAttr::countRegisters() const {
+  int64_t count = 1;
+  for (SpreadAttr spread : getSpreads())
+    count *= tile::countRegisters(spread.getDigits());
+  return count;
+}
+
+int64_t LayoutAttr::countThreads() const {
+  int64_t count = 1;
+  for (SpreadAttr spread : getSpreads())
+    for (Digit digit : spread.getDigits())
+      count = std::max(count, digit.size * digit.stride);
+  return count;
+}
+
 bool LayoutAttr::hasDisjointThreads() const {
   SmallVector<Digit> digits;
   for (SpreadAttr spread : getSpreads())

@@ -18,7 +18,7 @@ constexpr StringLiteral kKernelAttrName = "kgen.kernel";
 /// On the `scf.forall` of a tiled kernel: the dimension behind each index.
 constexpr StringLiteral kWorkDimsAttrName = "kgen.dims";
 
-/// On a `linalg.contract`: its f32 operand may be rounded to the other's type.
+/// On a `kgen.read` of an intermediate: it counts as a computed operand.
 constexpr StringLiteral kMayRoundAttrName = "kgen.may_round";
 
 /// On a `kgen.operator`: the narrowest type that an operand was rounded to.

@@ -1,6 +1,7 @@
 #ifndef KGEN_DIALECT_KGEN_TRANSFORMS_PASSES_H
 #define KGEN_DIALECT_KGEN_TRANSFORMS_PASSES_H
 
+#include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "mlir/IR/BuiltinOps.h"
 #include "mlir/Pass/Pass.h"
 

@@ -101,4 +101,54 @@ def SampleOutputs : Pass<"kgen-sample-outputs", "ModuleOp"> {
                         "The most positions of one dimension">];
 }
 
+def OutlineReductionsPass : Pass<"kgen-outline-reductions", "ModuleOp"> {
+  let summary = "Gives each reduction a statement of its own";
+  let description = [{
+    The new statement ranges over just the indices that the reduction uses.
+    Afterwards a statement is either elementwise or one reduction.
+
+    ```
+    y[t,n] = x[t,n] / sum(x[t,j] for j in N)
+    ```
+    becomes
+    ```
+    y.sum[t] = sum(x[t,j] for j in N)
+    y[t,n] = x[t,n] / y.sum[t]
+    ```
+  }];
+}
+
+def FormKernelsPass : Pass<"kgen-form-kernels", "ModuleOp"> {
+  let summary = "Chooses the statements to store, and a kernel for each";
+  let description = [{
+    Expects outlined reductions. A stored statement gets `kgen.kernel = N`; any
+    other is recomputed where it is read. Elementwise statements are recomputed
+    freely. A reduction joins its reader if it would be evaluated only once there
+    and enough rows remain to fill a GPU. Outputs that share data and the start
+    of their shapes share a kernel.
+  }];
+}
+
+def FormContractionsPass : Pass<"kgen-form-contractions", "KernelOp"> {
+  let summary = "Turns sums of 16-bit products into `linalg.contract`";
+  let description = [{
+    The factors are dealt to two operands, at least one of them a 16-bit float
+    tensor, and those that do not vary along the sum move outside it. This
+    reassociates the product. The sum's mask moves to the operands, and is
+    dropped where a read already gives zeros.
+
+    ```
+    sum(s[n] * x[m,k] * w[n,k] for k in K)  ->  contract(x, w) * s[n]
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
+def FuseElementwisePass : Pass<"kgen-fuse-elementwise", "KernelOp"> {
+  let summary = "Merges chains of elementwise generics of the same dimensions";
+  let description = [{
+    It never fuses across a broadcast or into a reduction.
+  }];
+}
+
 #endif // KGEN_DIALECT_KGEN_TRANSFORMS_PASSES_TD

@@ -4,6 +4,7 @@
 #define KGEN_DIALECT_TILE_IR_ASYNCOPS_TD
 
 include "KGen/Dialect/Tile/IR/TileTypes.td"
+include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
@@ -92,9 +93,15 @@ def Tile_ReleaseOp : Tile_Op<"release"> {
 }
 
 def Tile_SkipOp : Tile_Op<"skip"> {
-  let summary = "Passes over `count` slots, which another consumer takes";
-  let arguments = (ins Tile_RingType:$ring, I64:$count);
-  let assemblyFormat = "$ring `by` $count attr-dict `:` qualified(type($ring))";
+  let summary = "Passes over the next slot, which another consumer takes";
+  let arguments = (ins Tile_RingType:$ring);
+  let assemblyFormat = "$ring attr-dict `:` qualified(type($ring))";
+}
+
+def Tile_ConsumerIdOp : Tile_Op<"consumer_id", [Pure]> {
+  let summary = "The number of this consumer warpgroup";
+  let results = (outs I64:$result);
+  let assemblyFormat = "attr-dict";
 }
 
 def Tile_PassTurnOp : Tile_Op<"pass_turn"> {

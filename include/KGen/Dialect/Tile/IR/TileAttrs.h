@@ -15,6 +15,9 @@ constexpr StringLiteral kLayoutAttrName = "tile.layout";
 constexpr StringLiteral kTensorCoresAttrName = "tile.tensor_cores";
 constexpr StringLiteral kWorkAttrName = "tile.work";
 
+/// On the loop over a block's work items.
+constexpr StringLiteral kItemsAttrName = "tile.items";
+
 } // namespace mlir::kgen::tile
 
 #endif // KGEN_DIALECT_TILE_IR_TILEATTRS_H

@@ -31,6 +31,12 @@ def Tile_LayoutAttr : Tile_Attr<"Layout", "layout"> {
   let extraClassDeclaration = [{
     /// The spread of a dimension, or null.
     SpreadAttr lookup(StringAttr dim) const;
+    /// The spreads of those of `dims` that it has, in the order of `dims`.
+    LayoutAttr project(ArrayRef<StringAttr> dims) const;
+    /// How many elements each thread holds.
+    int64_t countRegisters() const;
+    /// How many threads its digits tell apart.
+    int64_t countThreads() const;
     /// Whether no two digits tell the same threads apart, as in a tile's type.
     bool hasDisjointThreads() const;
   }];
@@ -41,8 +47,9 @@ def Tile_WorkAttr : Tile_Attr<"Work", "work"> {
   let description = [{
     At most `blocks` blocks stride over the items; 0 gives each item a block.
     Items go row-major, except along `dim`: `cluster` neighbours there run side
-    by side, `band` such groups come before any other index moves, and
-    `descending` starts from its end.
+    by side, and `band` such groups come before any other index moves. With
+    `descending`, for items that grow along `dim`, the long ones go first and
+    are dealt back and forth, so that the blocks' shares even out.
   }];
   let parameters = (ins DefaultValuedParameter<"int64_t", "0">:$blocks,
                         OptionalParameter<"::mlir::StringAttr">:$dim,

@@ -2,6 +2,7 @@
 #define KGEN_DIALECT_TILE_TRANSFORMS_PASSES_H
 
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "KGen/Dialect/Tile/IR/TileDialect.h"
 #include "mlir/Pass/Pass.h"
 
 namespace mlir::kgen::tile {

@@ -3,4 +3,91 @@
 
 include "mlir/Pass/PassBase.td"
 
+def DistributeWorkPass : Pass<"tile-distribute-work", "KernelOp"> {
+  let summary = "Deals a kernel's work items out to blocks";
+  let description = [{
+    Obeys `tile.work`, and sets the grid's blocks. The `scf.forall` becomes a
+    loop over the block's items, or nothing if each block has just one.
+
+    ```mlir
+    scf.forall (%i, %j) in (10, 12) { ... }
+    ```
+    becomes
+    ```mlir
+    %block = tile.block_id of 50
+    scf.for %round = %c0 to %rounds step %c1 { ... } {tile.items}
+    ```
+  }];
+  let dependentDialects = ["TileDialect"];
+}
+
+def TightenLoopsPass : Pass<"tile-tighten-loops", "KernelOp"> {
+  let summary = "Skips the tiles that a linear condition rules out";
+  let description = [{
+    Removes each `kgen.skip_unless`, and narrows its loop's bounds if the
+    condition is linear. Under `j <= i`, the loop over `j` ends after the last
+    `i` of the tile.
+  }];
+}
+
+def ProveBoundsPass : Pass<"tile-prove-bounds", "KernelOp"> {
+  let summary = "Drops the checks that integer ranges make needless";
+  let description = [{
+    Sets `in_bounds` on loads and stores, and makes `kgen.floordiv` and
+    `kgen.mod` of non-negative numbers unsigned divisions.
+  }];
+}
+
+def AssignLayoutsPass : Pass<"tile-assign-layouts", "KernelOp"> {
+  let summary = "Says which thread holds each element of each tile";
+  let description = [{
+    Obeys `tile.layout`, and sets the grid's threads. A dimension is spread in
+    the same way in every tile that has it, so tiles never need converting; one
+    that the schedule leaves out stays in registers.
+
+    ```mlir
+    tensor<256xf32, #kgen.over<n>>
+    ```
+    becomes
+    ```mlir
+    tensor<256xf32, #tile.layout<n = [thread 32 by 1, reg 8]>>
+    ```
+  }];
+}
+
+def DeferReductionsPass : Pass<"tile-defer-reductions", "KernelOp"> {
+  let summary = "Lets threads, or vector lanes, meet once after a loop";
+  let description = [{
+    A loop that only merges tiles into a state, which starts as the identity,
+    carries a partial state for each thread instead. This changes the order of
+    the merges, and so may change bits.
+  }];
+}
+
+def SpecializeWarpsPass : Pass<"tile-specialize-warps", "KernelOp"> {
+  let summary = "Feeds the tensor cores from a producer, through rings";
+  let description = [{
+    Obeys `tile.tensor_cores`. The kernel's loops are cloned into a producer,
+    which fills shared memory with the operands of each `tile.mma`: by TMA if
+    the operand is a box of a tensor with aligned strides, and otherwise by
+    computing it with masked loads. Boxes of results are stored by TMA too.
+
+    ```mlir
+    tile.roles producer ... {
+      scf.for ... { tile.acquire; tile.copy_async; tile.release }
+    } consumers 2 ... {
+      scf.for ... { tile.acquire; tile.mma; tile.mma_wait; tile.release }
+    }
+    ```
+  }];
+}
+
+def SkipMasksPass : Pass<"tile-skip-masks", "KernelOp"> {
+  let summary = "Branches around masks in the tiles that they leave whole";
+  let description = [{
+    A select on linear conditions, over many registers, moves into an `scf.if`
+    that tests the tile's corners. So only boundary tiles pay for it.
+  }];
+}
+
 #endif // KGEN_DIALECT_TILE_TRANSFORMS_PASSES_TD

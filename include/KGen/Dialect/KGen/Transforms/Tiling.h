@@ -1,0 +1,16 @@
+#ifndef KGEN_DIALECT_KGEN_TRANSFORMS_TILING_H
+#define KGEN_DIALECT_KGEN_TRANSFORMS_TILING_H
+
+#include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
+
+namespace mlir::kgen {
+
+/// Tiles, fuses and pads a kernel in one step. `sizes` has a positive size for
+/// each dimension. The dimensions that every write has become an `scf.forall`
+/// of work items, except those in `serial`; the others become loops.
+void tileKernel(KernelOp kernel, const TileSizes &sizes,
+                ArrayRef<StringAttr> serial);
+
+} // namespace mlir::kgen
+
+#endif // KGEN_DIALECT_KGEN_TRANSFORMS_TILING_H

@@ -1,0 +1,51 @@
+// A kernel's schedule as plain data, which is easier to choose than IR.
+
+#ifndef KGEN_SCHEDULE_SCHEDULE_H
+#define KGEN_SCHEDULE_SCHEDULE_H
+
+#include "KGen/Schedule/ScheduleOps.h"
+#include "KGen/Target/Target.h"
+
+namespace mlir::kgen {
+
+/// The version of the schedule format, and where a schedule states it.
+constexpr int64_t kScheduleVersion = 1;
+constexpr StringLiteral kScheduleVersionAttrName = "kgen.version";
+
+/// The name of the nested module that holds a sequence for each kernel.
+constexpr StringLiteral kScheduleModuleName = "schedule";
+
+/// The fields mean what those of the `transform.kgen` ops do.
+struct Schedule {
+  struct TensorCores {
+    StringAttr rows;
+    int64_t warpgroups;
+    int64_t stages;
+    bool pingPong;
+  };
+  struct Work {
+    int64_t blocks = 0;
+    StringAttr along = {};
+    int64_t band = 1;
+    int64_t cluster = 1;
+    bool descending = false;
+  };
+
+  NamedSizes tile;
+  Dims serial;
+  NamedSizes threads;
+  NamedSizes vectors;
+  std::optional<TensorCores> tensorCores;
+  std::optional<Work> work;
+};
+
+/// The heuristic's pick for an untiled kernel.
+Schedule chooseSchedule(KernelOp kernel, const Target &target);
+
+/// Emits a `transform.named_sequence` with the kernel's name.
+void buildSequence(OpBuilder &builder, KernelOp kernel,
+                   const Schedule &schedule);
+
+} // namespace mlir::kgen
+
+#endif // KGEN_SCHEDULE_SCHEDULE_H

@@ -1,0 +1,109 @@
+// The Transform ops that a schedule is made of. Users store schedules, so these
+// ops are a versioned format. Each checks its choices before it changes any IR.
+
+#ifndef KGEN_SCHEDULE_SCHEDULEOPS_TD
+#define KGEN_SCHEDULE_SCHEDULEOPS_TD
+
+include "mlir/Dialect/Transform/IR/TransformDialect.td"
+include "mlir/Dialect/Transform/IR/TransformTypes.td"
+include "mlir/Dialect/Transform/Interfaces/TransformInterfaces.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+class Schedule_Op<string mnemonic, dag choices, string format>
+    : Op<Transform_Dialect, "kgen." # mnemonic,
+         [TransformEachOpTrait, TransformOpInterface,
+          DeclareOpInterfaceMethods<MemoryEffectsOpInterface>]> {
+  let arguments = !con((ins Transform_AnyOpType:$kernel), choices);
+  let assemblyFormat = "$kernel " # format # " attr-dict";
+  let extraClassDeclaration = [{
+    DiagnosedSilenceableFailure applyToOne(TransformRewriter &,
+                                           kgen::KernelOp kernel,
+                                           ApplyToEachResultList &,
+                                           TransformState &) {
+      return succeeded(applyTo(kernel))
+                 ? DiagnosedSilenceableFailure::success()
+                 : DiagnosedSilenceableFailure::definiteFailure();
+    }
+    LogicalResult applyTo(kgen::KernelOp kernel);
+  }];
+  let extraClassDefinition = [{
+    void $cppClass::getEffects(
+        SmallVectorImpl<MemoryEffects::EffectInstance> &effects) {
+      onlyReadsHandle(getKernelMutable(), effects);
+      modifiesPayload(effects);
+    }
+  }];
+}
+
+class Schedule_Between<int lowest, int highest>
+    : ConfinedAttr<I64Attr, [IntMinValue<lowest>, IntMaxValue<highest>]>;
+
+// An array of pairs of a dimension's name and a number, printed `[m = 4, n = 8]`.
+def Schedule_Sizes : ConfinedAttr<ArrayAttr, [AttrConstraint<
+    CPred<"::mlir::kgen::isNamedSizes(::llvm::cast<ArrayAttr>($_self))">,
+    "that gives sizes from 1 to 2^20 to distinct dimensions">]>;
+
+def Schedule_TileOp : Schedule_Op<"tile",
+    (ins Schedule_Sizes:$sizes, OptionalAttr<StrArrayAttr>:$serial),
+    "custom<NamedSizes>($sizes) (`serial` $serial^)?"> {
+  let summary = "Tiles, fuses and pads a kernel";
+  let description = [{
+    A dimension that is left out gets tiles of 1. Tiles of the outputs become
+    work items, except along the `serial` dimensions, which each item walks.
+
+    ```mlir
+    transform.kgen.tile %kernel [t = 1, n = 4096] serial ["n"]
+    ```
+  }];
+}
+
+def Schedule_DistributeOp : Schedule_Op<"distribute",
+    (ins Schedule_Sizes:$threads, Schedule_Sizes:$vectors),
+    "`threads` custom<NamedSizes>($threads) "
+    # "`vectors` custom<NamedSizes>($vectors)"> {
+  let summary = "Spreads a tile over the threads of a block";
+  let description = [{
+    Neighbouring threads differ along the first dimension in `threads`. Each
+    holds runs of as many consecutive elements as `vectors` says.
+
+    ```mlir
+    transform.kgen.distribute %kernel threads [n = 32, t = 4] vectors [n = 8]
+    ```
+  }];
+}
+
+def Schedule_UseTensorCoresOp : Schedule_Op<"use_tensor_cores",
+    (ins StrAttr:$rows, Schedule_Between<1, 3>:$warpgroups,
+         Schedule_Between<1, 16>:$stages, UnitAttr:$ping_pong),
+    "`rows` $rows `warpgroups` $warpgroups `stages` $stages "
+    # "(`ping_pong` $ping_pong^)?"> {
+  let summary = "Runs a kernel's contractions on tensor cores";
+  let description = [{
+    Takes the place of `distribute`. The warpgroups share out the tile's `rows`,
+    or with `ping_pong` two of them take work items in turn.
+
+    ```mlir
+    transform.kgen.use_tensor_cores %kernel rows "m" warpgroups 2 stages 4
+    ```
+  }];
+}
+
+def Schedule_AssignWorkOp : Schedule_Op<"assign_work",
+    (ins DefaultValuedAttr<Schedule_Between<0, 1048576>, "0">:$blocks,
+         OptionalAttr<StrAttr>:$along,
+         DefaultValuedAttr<Schedule_Between<1, 1024>, "1">:$band,
+         DefaultValuedAttr<Schedule_Between<1, 8>, "1">:$cluster,
+         UnitAttr:$descending),
+    "(`blocks` $blocks^)? (`along` $along^)? (`band` $band^)? "
+    # "(`cluster` $cluster^)? (`descending` $descending^)?"> {
+  let summary = "Says which block takes which work item, and when";
+  let description = [{
+    The choices are those of `#tile.work`.
+
+    ```mlir
+    transform.kgen.assign_work %kernel blocks 132 along "m" band 8 cluster 2
+    ```
+  }];
+}
+
+#endif // KGEN_SCHEDULE_SCHEDULEOPS_TD

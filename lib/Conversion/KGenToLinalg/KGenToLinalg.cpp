@@ -1,0 +1,311 @@
+// Builds each kernel by evaluating its statements on whole tensors of indices.
+// Fusion is substitution: a statement that is not stored yet is evaluated at
+// the subscripts with which it is read.
+
+#include "Combiners.h"
+#include "KGen/Conversion/Passes.h"
+#include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/Utils/Statements.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/ADT/StringExtras.h"
+#include <map>
+
+namespace mlir::kgen {
+#define GEN_PASS_DEF_CONVERTKGENTOLINALGPASS
+#include "KGen/Conversion/Passes.h.inc"
+} // namespace mlir::kgen
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+namespace {
+
+/// One dimension of a tensor in memory.
+using Site = std::pair<Value, unsigned>;
+
+class KernelEmitter {
+public:
+  /// `stored` maps the statements of earlier kernels to their tensors.
+  KernelEmitter(KernelOp kernel, IRMapping &stored)
+      : builder(kernel), kernel(kernel), stored(stored) {}
+
+  /// Fills the kernel, and launches it where `host` points.
+  void emit(ArrayRef<StatementOp> statements, OpBuilder &host);
+
+private:
+  Value evaluate(StatementOp statement, ValueRange indices);
+  void evaluateBody(Block &body, IRMapping &values);
+  Value evaluateLoad(LoadOp load, ValueRange subscripts);
+  Value evaluateReduction(ReduceOp reduction, IRMapping &values,
+                          ValueRange freeIndices);
+  Value lookup(Value value, const IRMapping &values);
+  Value import(Value hostValue);
+  bool isInlined(Value tensor) const {
+    return tensor.getDefiningOp<StatementOp>() && !stored.contains(tensor);
+  }
+
+  const DenseSet<Site> &getSites(Value index);
+  Value addDim(BlockArgument index);
+  Value findDim(BlockArgument index, ArrayRef<StringAttr> taken);
+
+  struct Dim {
+    Value size;
+    DenseSet<Site> sites;
+  };
+
+  KernelBuilder builder;
+  KernelOp kernel;
+  IRMapping &stored;
+  SmallVector<Value> launchArguments;
+  DenseMap<Value, Value> imported;
+  llvm::MapVector<Value, Dim> dims;
+  std::map<void *, DenseSet<Site>> sites;
+  DenseMap<Value, SmallVector<std::pair<SmallVector<Value>, Value>>> instances;
+};
+
+} // namespace
+
+static Type getArgumentType(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? MemRefType::get(tensor.getShape(), tensor.getElementType())
+                : type;
+}
+
+Value KernelEmitter::import(Value hostValue) {
+  Value &inside = imported[hostValue];
+  if (inside)
+    return inside;
+  if (auto constant = hostValue.getDefiningOp<arith::ConstantOp>())
+    return inside = builder.clone(*constant)->getResult(0);
+  launchArguments.push_back(stored.lookupOrDefault(hostValue));
+  return inside = kernel.getBody()->addArgument(
+             getArgumentType(hostValue.getType()), hostValue.getLoc());
+}
+
+Value KernelEmitter::lookup(Value value, const IRMapping &values) {
+  return values.contains(value) ? values.lookup(value) : import(value);
+}
+
+/// The dimensions in memory that an index moves along.
+const DenseSet<Site> &KernelEmitter::getSites(Value index) {
+  auto [entry, isNew] = sites.try_emplace(index.getAsOpaquePointer());
+  DenseSet<Site> &found = entry->second;
+  if (!isNew)
+    return found;
+  for (OpOperand &use : index.getUses()) {
+    Operation *user = use.getOwner();
+    if (auto load = dyn_cast<LoadOp>(user)) {
+      unsigned position = use.getOperandNumber() - 1;
+      if (isInlined(load.getSource()))
+        found.insert_range(getSites(load.getSource()
+                                        .getDefiningOp<StatementOp>()
+                                        .getBody()
+                                        ->getArgument(position)));
+      else
+        found.insert({load.getSource(), position});
+    } else if (user->getNumResults() == 1 &&
+               user->getResult(0).getType().isInteger(64)) {
+      found.insert_range(getSites(user->getResult(0)));
+    }
+  }
+  return found;
+}
+
+Value KernelEmitter::addDim(BlockArgument index) {
+  auto names =
+      index.getOwner()->getParentOp()->getAttrOfType<ArrayAttr>("indices");
+  Value size = getIndexSize(index);
+  OpFoldResult extent = getAsOpFoldResult(size);
+  Value iota = builder.addDim(cast<StringAttr>(names[index.getArgNumber()]),
+                              isa<Value>(extent) ? import(size) : extent,
+                              getExpectedSize(size));
+  dims[iota] = {size, getSites(index)};
+  return iota;
+}
+
+/// Indices that walk the same memory share a dimension, so that they can share
+/// their loads and their loop: the `j` of a softmax's sum becomes its `n`.
+Value KernelEmitter::findDim(BlockArgument index, ArrayRef<StringAttr> taken) {
+  const DenseSet<Site> &own = getSites(index);
+  for (auto &[iota, dim] : llvm::reverse(dims)) {
+    if (dim.size != getIndexSize(index) ||
+        llvm::is_contained(taken, getDims(iota).front()) ||
+        (!own.empty() && llvm::none_of(own, [&](Site site) {
+          return dim.sites.contains(site);
+        })))
+      continue;
+    dim.sites.insert_range(own);
+    return iota;
+  }
+  return addDim(index);
+}
+
+Value KernelEmitter::evaluateReduction(ReduceOp reduction, IRMapping &values,
+                                       ValueRange freeIndices) {
+  Dims taken = builder.unite(freeIndices);
+  ReductionTerms terms;
+  for (BlockArgument index : reduction.getBody()->getArguments()) {
+    terms.along.push_back(findDim(index, taken));
+    taken.push_back(getDims(terms.along.back()).front());
+    values.map(index, terms.along.back());
+  }
+  evaluateBody(*reduction.getBody(), values);
+  auto yield = cast<YieldOp>(reduction.getBody()->getTerminator());
+  terms.value = lookup(yield.getValue(), values);
+  if (yield.getFilter())
+    splitConjunction(lookup(yield.getFilter(), values), terms.conditions);
+  builder.setLoc(reduction.getLoc());
+  return buildReduction(builder, reduction.getCombiner(), terms);
+}
+
+Value KernelEmitter::evaluateLoad(LoadOp load, ValueRange subscripts) {
+  Value source = load.getSource();
+  auto statement = source.getDefiningOp<StatementOp>();
+  if (!isInlined(source)) {
+    Value read = builder.read(import(source), subscripts);
+    if (statement && !isOutput(statement))
+      read.getDefiningOp()->setAttr(kMayRoundAttrName, builder.getUnitAttr());
+    return read;
+  }
+  Value value = evaluate(statement, subscripts);
+  for (auto [position, subscript] : llvm::enumerate(subscripts)) {
+    if (isPlainSubscript(load, position))
+      continue;
+    Value isInside = builder.compare(arith::CmpIPredicate::ult, subscript,
+                                     import(statement.getSizes()[position]));
+    // Stored types, such as ui8, have no constants of their own.
+    Value zero = builder.convert(builder.getConstant(builder.getI64Type(), 0),
+                                 load.getType());
+    value = builder.apply<arith::SelectOp>({isInside, value, zero});
+  }
+  return value;
+}
+
+void KernelEmitter::evaluateBody(Block &body, IRMapping &values) {
+  auto lookupAll = [&](ValueRange range) {
+    return llvm::map_to_vector(
+        range, [&](Value value) { return lookup(value, values); });
+  };
+  for (Operation &op : body.without_terminator()) {
+    builder.setLoc(op.getLoc());
+    Value result;
+    if (auto load = dyn_cast<LoadOp>(op)) {
+      result = evaluateLoad(load, lookupAll(load.getSubscripts()));
+    } else if (auto reduction = dyn_cast<ReduceOp>(op)) {
+      result =
+          evaluateReduction(reduction, values, lookupAll(body.getArguments()));
+    } else {
+      result =
+          builder.map(lookupAll(op.getOperands()), op.getResult(0).getType(),
+                      [&](ImplicitLocOpBuilder &nested, ValueRange elements) {
+                        Operation *clone = nested.clone(op);
+                        clone->setOperands(elements);
+                        return clone->getResult(0);
+                      });
+    }
+    values.map(op.getResult(0), result);
+  }
+}
+
+Value KernelEmitter::evaluate(StatementOp statement, ValueRange indices) {
+  for (auto &[known, value] : instances[statement])
+    if (llvm::equal(known, indices))
+      return value;
+  IRMapping values;
+  values.map(statement.getBody()->getArguments(), indices);
+  evaluateBody(*statement.getBody(), values);
+  Value value =
+      lookup(statement.getBody()->getTerminator()->getOperand(0), values);
+  instances[statement].emplace_back(indices, value);
+  return value;
+}
+
+void KernelEmitter::emit(ArrayRef<StatementOp> statements, OpBuilder &host) {
+  // Statements share the dimensions with which their shapes start.
+  SmallVector<SmallVector<Value>> indices;
+  for (StatementOp statement : statements) {
+    SmallVector<Value> &own = indices.emplace_back();
+    for (BlockArgument index : statement.getBody()->getArguments()) {
+      unsigned position = index.getArgNumber();
+      auto *shared = llvm::find_if(indices, [&](ArrayRef<Value> other) {
+        return other.size() > position &&
+               dims[other[position]].size == getIndexSize(index);
+      });
+      own.push_back(shared == indices.end() ? addDim(index)
+                                            : (*shared)[position]);
+      dims[own.back()].sites.insert_range(getSites(index));
+    }
+  }
+  SmallVector<Value> values;
+  for (auto [statement, own] : llvm::zip(statements, indices))
+    values.push_back(evaluate(statement, own));
+
+  SmallVector<Value> destinations;
+  for (auto [each, own, value] : llvm::zip(statements, indices, values)) {
+    StatementOp statement = each;
+    Location loc = statement.getLoc();
+    destinations.push_back(
+        AllocOp::create(host, loc, statement.getType(), statement.getSizes()));
+    WriteOp::create(builder, loc, value,
+                    kernel.getBody()->addArgument(
+                        getArgumentType(statement.getType()), loc),
+                    own);
+  }
+  auto launch = LaunchOp::create(
+      host, kernel.getLoc(), TypeRange(ValueRange(destinations)),
+      kernel.getSymName(), launchArguments, destinations);
+  for (auto [statement, result] : llvm::zip(statements, launch.getResults()))
+    stored.map(statement->getResult(0), result);
+}
+
+/// A name that is safe in PTX and in C, whatever the user called the operator.
+static std::string getKernelName(OperatorOp op, size_t number) {
+  std::string name = op.getName().take_front(64).str();
+  for (char &letter : name)
+    letter = llvm::isAlnum(letter) ? letter : '_';
+  if (name.empty() || !llvm::isAlpha(name.front()))
+    name.insert(0, "kernel_");
+  return name + "_" + std::to_string(number);
+}
+
+static LogicalResult convert(OperatorOp op) {
+  auto statements = llvm::to_vector(op.getOps<StatementOp>());
+  std::map<int64_t, SmallVector<StatementOp>> kernels;
+  for (StatementOp statement : statements) {
+    if (auto number = statement->getAttrOfType<IntegerAttr>(kKernelAttrName))
+      kernels[number.getInt()].push_back(statement);
+    else if (isOutput(statement))
+      return statement.emitOpError(
+          "is an output that no kernel stores; run kgen-form-kernels first");
+  }
+
+  OpBuilder symbols(op.getContext());
+  symbols.setInsertionPointAfter(op);
+  auto host = OpBuilder::atBlockEnd(op.getBody());
+  IRMapping stored;
+  for (auto &[number, members] : kernels) {
+    auto kernel = KernelOp::create(symbols, members.back().getLoc(),
+                                   getKernelName(op, number), GridAttr());
+    kernel.getBodyRegion().emplaceBlock();
+    KernelEmitter(kernel, stored).emit(members, host);
+  }
+
+  for (OutputOp output : llvm::to_vector(op.getOps<OutputOp>())) {
+    output.getValueMutable().assign(stored.lookupOrDefault(output.getValue()));
+    output->moveBefore(op.getBody(), op.getBody()->end());
+  }
+  for (StatementOp statement : llvm::reverse(statements))
+    statement.erase();
+  return success();
+}
+
+namespace {
+struct ConvertKGenToLinalg
+    : mlir::kgen::impl::ConvertKGenToLinalgPassBase<ConvertKGenToLinalg> {
+  void runOnOperation() override {
+    for (OperatorOp op : llvm::to_vector(getOperation().getOps<OperatorOp>()))
+      if (failed(convert(op)))
+        return signalPassFailure();
+  }
+};
+} // namespace

@@ -1,0 +1,37 @@
+// The code of one thread for each tile op that needs more than a line.
+
+#ifndef KGEN_CONVERSION_TILETONVVM_LOWERINGS_H
+#define KGEN_CONVERSION_TILETONVVM_LOWERINGS_H
+
+#include "KGen/Dialect/Tile/IR/AsyncOps.h"
+#include "KGen/Dialect/Tile/IR/TileOps.h"
+#include "Thread.h"
+
+namespace mlir::kgen::tile {
+
+void lower(LoadOp load, Thread &thread);
+void lower(StoreOp store, Thread &thread);
+void lower(ReduceOp reduce, Thread &thread);
+void lower(MmaOp mma, Thread &thread);
+void lower(MmaWaitOp wait, Thread &thread);
+void lower(StashOp stash, Thread &thread);
+
+/// What one warp stages its stores in: two buffers of 16 lines.
+constexpr int64_t kStagingBytesPerWarp = SharedType::kLineBytes * 16 * 2;
+
+/// `staging` is where the warps' buffers start in shared memory.
+void lower(StoreAsyncOp store, int64_t staging, Thread &thread);
+
+/// The coordinates of a TMA copy, innermost first.
+SmallVector<Value> getCoordinates(ValueRange origin, int64_t outer, Value line,
+                                  Value column, Thread &thread);
+
+/// Makes this thread's writes to shared memory visible to TMA and wgmma.
+void fenceAsyncProxy(Thread &thread);
+
+/// Moves each pure op down to where it is first needed, and erases the unused.
+void sinkToFirstUse(Block &block);
+
+} // namespace mlir::kgen::tile
+
+#endif // KGEN_CONVERSION_TILETONVVM_LOWERINGS_H

@@ -1,0 +1,48 @@
+// Tile ops are emitted a whole tile at a time, which keeps every intermediate
+// of an epilogue alive at once. In order of need, few are.
+
+#include "Lowerings.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+/// Work that comes before one of these was put there to overlap a product.
+static bool isFixedPoint(Operation *op) {
+  return isa<LLVM::InlineAsmOp, NVVM::WgmmaWaitGroupSyncOp>(op);
+}
+
+/// Moves the waiting ops that `user` needs, operands first, to just before
+/// `anchor`.
+static void placeOperands(Operation *user, Operation *anchor,
+                          DenseSet<Operation *> &waiting) {
+  for (Value operand : user->getOperands()) {
+    Operation *op = operand.getDefiningOp();
+    if (!op || !waiting.erase(op))
+      continue;
+    placeOperands(op, anchor, waiting);
+    op->moveBefore(anchor);
+  }
+}
+
+void tile::sinkToFirstUse(Block &block) {
+  for (Operation &op : llvm::make_early_inc_range(llvm::reverse(block))) {
+    for (Region &region : op.getRegions())
+      for (Block &nested : region)
+        sinkToFirstUse(nested);
+    if (isOpTriviallyDead(&op))
+      op.erase();
+  }
+
+  DenseSet<Operation *> waiting;
+  for (Operation &op : llvm::make_early_inc_range(block)) {
+    if (op.getNumRegions() == 0 && op.getNumResults() > 0 &&
+        isMemoryEffectFree(&op)) {
+      waiting.insert(&op);
+      continue;
+    }
+    op.walk([&](Operation *user) { placeOperands(user, &op, waiting); });
+    if (isFixedPoint(&op))
+      waiting.clear();
+  }
+}

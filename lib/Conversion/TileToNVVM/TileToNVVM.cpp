@@ -1,0 +1,292 @@
+// Walks a kernel and emits what one of its threads does.
+
+#include "KGen/Conversion/Passes.h"
+#include "Roles.h"
+#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "llvm/ADT/TypeSwitch.h"
+
+namespace mlir::kgen {
+#define GEN_PASS_DEF_CONVERTTILETONVVMPASS
+#include "KGen/Conversion/Passes.h.inc"
+} // namespace mlir::kgen
+
+using namespace mlir;
+using namespace mlir::kgen;
+using namespace mlir::kgen::tile;
+
+namespace {
+
+class KernelConverter {
+public:
+  KernelConverter(KernelOp kernel, LLVM::LLVMFuncOp function)
+      : thread(function, kernel.getGrid()->getThreads()),
+        builder(thread.builder) {}
+
+  void lowerBlock(Block &block);
+
+  Thread thread;
+
+private:
+  void lowerOp(Operation *op);
+  void lowerElementwise(Operation *op);
+  void lowerInto(Block &source, Block *destination);
+  void lower(arith::ConstantOp constant);
+  void lower(tile::IotaOp iota);
+  void lower(BroadcastOp broadcast);
+  void lower(scf::ForOp loop);
+  void lower(scf::IfOp branch);
+
+  template <typename SpecialRegisterOp>
+  void readSpecialRegister(Operation *op, int64_t count) {
+    Value number = SpecialRegisterOp::create(
+        builder, builder.getI32Type(),
+        builder.getAttr<LLVM::ConstantRangeAttr>(32, 0, count));
+    thread.set(op->getResult(0), {thread.wrap(number).to(64)});
+  }
+
+  ImplicitLocOpBuilder &builder;
+  std::optional<Roles> roles;
+};
+
+} // namespace
+
+void KernelConverter::lower(arith::ConstantOp constant) {
+  TypedAttr value = constant.getValue();
+  if (auto splat = dyn_cast<SplatElementsAttr>(value))
+    value = splat.getSplatValue<TypedAttr>();
+  thread.set(constant, Registers(getLayout(constant.getType()).countRegisters(),
+                                 arith::ConstantOp::create(builder, value)));
+}
+
+void KernelConverter::lower(tile::IotaOp iota) {
+  ArrayRef<Digit> digits =
+      getLayout(iota.getType()).getSpreads().front().getDigits();
+  Integer first =
+      thread.getScalar(iota.getOrigin()) +
+      thread.getPosition(digits).to(iota.getType().getElementTypeBitWidth());
+  Registers indices;
+  for (int64_t number : llvm::seq(countRegisters(digits)))
+    indices.push_back(first + getPosition(digits, 0, number));
+  thread.set(iota, std::move(indices));
+}
+
+void KernelConverter::lower(BroadcastOp broadcast) {
+  LayoutAttr layout = getLayout(broadcast.getType());
+  Registers copies;
+  for (int64_t number : llvm::seq(layout.countRegisters()))
+    copies.push_back(
+        thread.get(broadcast.getSource(), splitRegister(layout, number)));
+  thread.set(broadcast, std::move(copies));
+}
+
+void KernelConverter::lowerElementwise(Operation *op) {
+  Type type = op->getResult(0).getType();
+  Registers results;
+  // Broadcast operands repeat, and so would the work.
+  DenseMap<SmallVector<Value>, Value> known;
+  for (int64_t number : llvm::seq(getLayout(type).countRegisters())) {
+    SmallVector<Value> operands;
+    for (Value operand : op->getOperands())
+      operands.push_back(
+          thread.get(operand)[number % thread.get(operand).size()]);
+    Value &result = known[operands];
+    if (!result) {
+      Operation *scalar = builder.clone(*op);
+      scalar->setOperands(operands);
+      result = scalar->getResult(0);
+      result.setType(getElementTypeOrSelf(type));
+    }
+    results.push_back(result);
+  }
+  thread.set(op->getResult(0), std::move(results));
+}
+
+void KernelConverter::lowerInto(Block &source, Block *destination) {
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(destination);
+  lowerBlock(source);
+  scf::YieldOp::create(builder,
+                       thread.flatten(source.getTerminator()->getOperands()));
+}
+
+void KernelConverter::lower(scf::ForOp loop) {
+  auto lowered = scf::ForOp::create(
+      builder, thread.getScalar(loop.getLowerBound()),
+      thread.getScalar(loop.getUpperBound()), thread.getScalar(loop.getStep()),
+      thread.flatten(loop.getInitArgs()),
+      [](OpBuilder &, Location, Value, ValueRange) {});
+  // A tile is all the unrolling that the schedule asked for.
+  MLIRContext *context = loop.getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(context, builder.getBoolAttr(true),
+                                          {}, {}, {}, {}, {}, {});
+  lowered->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                          context, {}, {}, {}, unroll, {}, {},
+                                          {}, {}, {}, {}, {}, {}, {}, {}, {}));
+  thread.unflatten(loop.getBody()->getArguments(),
+                   lowered.getBody()->getArguments());
+  lowerInto(*loop.getBody(), lowered.getBody());
+  thread.unflatten(loop.getResults(), lowered.getResults());
+}
+
+void KernelConverter::lower(scf::IfOp branch) {
+  SmallVector<Type> types;
+  for (Type type : branch.getResultTypes())
+    types.append(getLayout(type).countRegisters(), getElementTypeOrSelf(type));
+  auto lowered = scf::IfOp::create(
+      builder, types, thread.getScalar(branch.getCondition()),
+      /*addThenBlock=*/true, /*addElseBlock=*/branch.elseBlock() != nullptr);
+  lowerInto(*branch.thenBlock(), lowered.thenBlock());
+  if (branch.elseBlock())
+    lowerInto(*branch.elseBlock(), lowered.elseBlock());
+  thread.unflatten(branch.getResults(), lowered.getResults());
+}
+
+void KernelConverter::lowerOp(Operation *op) {
+  builder.setLoc(op->getLoc());
+  TypeSwitch<Operation *>(op)
+      .Case<arith::ConstantOp, tile::IotaOp, BroadcastOp, scf::ForOp,
+            scf::IfOp>([&](auto each) { lower(each); })
+      .Case<LoadOp, StoreOp, ReduceOp, MmaOp, MmaWaitOp, StashOp>(
+          [&](auto each) { tile::lower(each, thread); })
+      .Case<AcquireOp, ReleaseOp, SkipOp, CopyAsyncOp, StoreAsyncOp,
+            ConsumerIdOp, PassTurnOp, AwaitTurnOp>(
+          [&](auto each) { roles->lower(each); })
+      .Case([&](RolesOp each) {
+        roles.emplace(each, thread).emit([&](Block &role) {
+          lowerBlock(role);
+        });
+      })
+      .Case([&](BlockIdOp id) {
+        readSpecialRegister<NVVM::BlockIdXOp>(op, id.getCountAttr().getInt());
+      })
+      .Case([&](ClusterRankOp rank) {
+        readSpecialRegister<NVVM::ClusterId>(op, rank.getCountAttr().getInt());
+      })
+      .Case<RingOp, scf::YieldOp>([](auto) {})
+      .Default([&](Operation *) { lowerElementwise(op); });
+}
+
+void KernelConverter::lowerBlock(Block &block) {
+  for (Operation &op : block)
+    lowerOp(&op);
+}
+
+static LogicalResult checkTile(Operation *op, Value value) {
+  constexpr int64_t kMostRegisters = 256;
+  /// What a consumer needs besides its accumulator.
+  constexpr int64_t kSpareRegisters = 32;
+  auto type = dyn_cast<RankedTensorType>(value.getType());
+  if (!type)
+    return success();
+  auto layout = dyn_cast_or_null<LayoutAttr>(type.getEncoding());
+  if (!layout)
+    return op->emitOpError("has no layout; run tile-assign-layouts first");
+  if (!layout.hasDisjointThreads())
+    return emitError(op->getLoc())
+           << "a tile's dimensions compete for the same threads in " << layout
+           << "; give one of them tiles of 1";
+  auto roles = op->getParentOfType<RolesOp>();
+  int64_t limit =
+      isa<MmaOp>(op) && roles
+          ? roles.getConsumerRegistersAttr().getInt() - kSpareRegisters
+          : kMostRegisters;
+  if (layout.countRegisters() > limit)
+    return emitError(op->getLoc())
+           << "a tile needs " << layout.countRegisters()
+           << " registers a thread, but at most " << limit
+           << " are free; use smaller tiles or more threads";
+  return success();
+}
+
+static LogicalResult checkConvertible(Operation *op) {
+  if (!isa<TileDialect>(op->getDialect()) &&
+      !op->hasTrait<OpTrait::Elementwise>() &&
+      !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::YieldOp>(op))
+    return op->emitOpError("cannot run on a GPU");
+  if (isa<MmaOp>(op) && !op->getParentOfType<RolesOp>())
+    return op->emitOpError("needs roles; run tile-specialize-warps first");
+  return success(llvm::all_of(op->getResults(), [&](Value result) {
+    return succeeded(checkTile(op, result));
+  }));
+}
+
+static void setLaunchAttributes(LLVM::LLVMFuncOp function, KernelOp kernel,
+                                int64_t sharedBytes) {
+  Builder builder(function.getContext());
+  GridAttr grid = kernel.getGridAttr();
+  auto getDims = [&](int64_t x) {
+    return builder.getDenseI32ArrayAttr({static_cast<int32_t>(x), 1, 1});
+  };
+  function->setAttr(kGridAttrName, builder.getAttr<GridAttr>(
+                                       grid.getBlocks(), grid.getThreads(),
+                                       grid.getCluster(), sharedBytes));
+  function->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
+                    builder.getUnitAttr());
+  function->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
+                    getDims(grid.getThreads()));
+  if (grid.getCluster() > 1)
+    function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(),
+                      getDims(grid.getCluster()));
+  // ptxas ignores setmaxnreg unless it knows the registers at launch.
+  if (!kernel.getOps<RolesOp>().empty())
+    function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
+                      builder.getI32IntegerAttr(1));
+}
+
+static LogicalResult convert(KernelOp kernel, int64_t sharedLimit) {
+  if (!kernel.getGrid())
+    return kernel.emitOpError("needs a grid; run tile-distribute-work first");
+  if (kernel.getBody()
+          ->walk([](Operation *op) { return WalkResult(checkConvertible(op)); })
+          .wasInterrupted())
+    return failure();
+
+  LLVM::LLVMFuncOp function = declareKernelFunction(
+      kernel, static_cast<unsigned>(NVVM::NVVMMemorySpace::Global));
+  KernelConverter converter(kernel, function);
+  Thread &thread = converter.thread;
+  bindKernelArguments(
+      thread.builder, kernel, function,
+      [&](Value argument, Value scalar) { thread.set(argument, {scalar}); },
+      [&](Value argument, Memory memory) {
+        thread.memories[argument] = std::move(memory);
+      });
+  converter.lowerBlock(*kernel.getBody());
+  LLVM::ReturnOp::create(thread.builder, ValueRange());
+  if (thread.getSharedBytes() > sharedLimit)
+    return emitError(kernel.getLoc())
+           << "kernel '" << kernel.getName() << "' needs "
+           << thread.getSharedBytes()
+           << " bytes of shared memory, but the target has " << sharedLimit
+           << "; use fewer stages or smaller tiles";
+
+  sinkToFirstUse(function.getBody().front());
+  setLaunchAttributes(function, kernel, thread.getSharedBytes());
+  kernel.erase();
+  return success();
+}
+
+namespace {
+struct ConvertTileToNVVM
+    : mlir::kgen::impl::ConvertTileToNVVMPassBase<ConvertTileToNVVM> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp module = getOperation();
+    auto kernels = llvm::to_vector(module.getOps<KernelOp>());
+    if (kernels.empty())
+      return;
+    OpBuilder builder(kernels.front());
+    LLVM::GlobalOp::create(
+        builder, module.getLoc(),
+        LLVM::LLVMArrayType::get(builder.getI8Type(), 0),
+        /*isConstant=*/false, LLVM::Linkage::External, kSharedMemoryName,
+        Attribute(), SharedType::kSwizzleLines * SharedType::kLineBytes,
+        static_cast<unsigned>(NVVM::NVVMMemorySpace::Shared));
+    for (KernelOp kernel : kernels)
+      if (failed(convert(kernel, sharedBytes)))
+        return signalPassFailure();
+  }
+};
+} // namespace

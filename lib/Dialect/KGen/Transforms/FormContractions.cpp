@@ -1,0 +1,219 @@
+// Turns the sums of products that tensor cores could take into contractions.
+
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
+
+namespace mlir::kgen {
+#define GEN_PASS_DEF_FORMCONTRACTIONSPASS
+#include "KGen/Dialect/KGen/Transforms/Passes.h.inc"
+} // namespace mlir::kgen
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+namespace {
+
+constexpr size_t kMaxFactors = 16;
+
+struct Factor {
+  Value value;
+  bool isDivisor = false;
+};
+
+/// One side of a product.
+struct Side {
+  SmallVector<Factor> factors;
+  Dims dims;
+
+  bool covers(Value value) const {
+    return llvm::all_of(getDims(value), [&](StringAttr dim) {
+      return llvm::is_contained(dims, dim);
+    });
+  }
+};
+
+class ContractionFormer {
+public:
+  ContractionFormer(KernelBuilder &builder, Operation *sum, MaskOp mask)
+      : builder(builder), sum(sum), mask(mask) {}
+
+  void rewrite();
+
+private:
+  bool isSummed(Value value) {
+    return llvm::any_of(mask.getAlong(), [&](Value iota) {
+      return hasDim(value, getDims(iota).front());
+    });
+  }
+  void collectFactors(Value value, SmallVectorImpl<Factor> &factors);
+  LogicalResult partition(ArrayRef<Factor> factors);
+  Value multiply(ArrayRef<Factor> factors);
+  Value buildOperand(const Side &side);
+
+  KernelBuilder &builder;
+  Operation *sum;
+  MaskOp mask;
+  std::array<Side, 2> sides;
+  /// The factors that do not vary along the sum.
+  SmallVector<Factor> outside;
+};
+
+} // namespace
+
+/// The 16-bit float tensor that is all of a side, or null.
+static Value getNarrowTensor(const Side &side) {
+  if (side.factors.size() != 1 || side.factors.front().isDivisor)
+    return {};
+  MappedOp mapped = getMappedOp(side.factors.front().value);
+  return mapped.is<ConvertOp>() &&
+                 isa<Float16Type, BFloat16Type>(
+                     getElementTypeOrSelf(mapped.operands.front()))
+             ? mapped.operands.front()
+             : Value();
+}
+
+/// The contract lets us round an operand that is computed, but not a float
+/// tensor that the user gave.
+static bool isComputed(const Side &side) {
+  auto read = side.factors.front().value.getDefiningOp<ReadOp>();
+  return !getNarrowTensor(side) &&
+         (side.factors.size() > 1 || !read || read->hasAttr(kMayRoundAttrName));
+}
+
+void ContractionFormer::collectFactors(Value value,
+                                       SmallVectorImpl<Factor> &factors) {
+  MappedOp mapped = getMappedOp(value);
+  if (!mapped.is<arith::MulFOp, arith::DivFOp>() || !isSummed(value) ||
+      factors.size() > kMaxFactors)
+    return factors.push_back({value});
+  collectFactors(mapped.operands[0], factors);
+  if (mapped.is<arith::DivFOp>())
+    factors.push_back({mapped.operands[1], /*isDivisor=*/true});
+  else
+    collectFactors(mapped.operands[1], factors);
+}
+
+/// Deals the factors to two sides that each have a dimension of their own.
+LogicalResult ContractionFormer::partition(ArrayRef<Factor> factors) {
+  // With no terms the sum is 0, even if a factor is infinite.
+  bool alwaysHasTerms =
+      mask.getConditions().empty() &&
+      llvm::all_of(mask.getAlong(), [](Value iota) {
+        return cast<ShapedType>(iota.getType()).getDimSize(0) > 0;
+      });
+  SmallVector<Factor> inside;
+  for (Factor factor : factors)
+    (alwaysHasTerms && !isSummed(factor.value) ? outside : inside)
+        .push_back(factor);
+  if (inside.empty())
+    return failure();
+  std::iter_swap(inside.begin(),
+                 llvm::max_element(inside, [](Factor a, Factor b) {
+                   return getDims(a.value).size() < getDims(b.value).size();
+                 }));
+
+  for (Factor factor : inside) {
+    Side *side = &sides[1];
+    if (sides[0].factors.empty() ||
+        (sides[0].covers(factor.value) &&
+         !(sides[1].covers(factor.value) && getNarrowTensor(sides[0]))))
+      side = sides.data();
+    side->factors.push_back(factor);
+    SmallVector<Value> values(mask.getAlong());
+    for (Factor member : side->factors)
+      values.push_back(member.value);
+    side->dims = builder.unite(values);
+  }
+  size_t all = getDims(mask).size();
+  return success(!sides[1].factors.empty() && sides[0].dims.size() < all &&
+                 sides[1].dims.size() < all);
+}
+
+Value ContractionFormer::multiply(ArrayRef<Factor> factors) {
+  Value product;
+  for (Factor factor : factors)
+    if (!factor.isDivisor)
+      product = product ? builder.apply<arith::MulFOp>({product, factor.value})
+                        : factor.value;
+  if (!product)
+    product = builder.getConstant(builder.getF32Type(), 1);
+  for (Factor factor : factors)
+    if (factor.isDivisor)
+      product = builder.apply<arith::DivFOp>({product, factor.value});
+  return product;
+}
+
+/// Whether a read gives zeros past the end of an iota's dimension.
+static bool isZeroPadded(Value value, Value iota) {
+  auto read = value.getDefiningOp<ReadOp>();
+  if (!read)
+    return false;
+  int64_t size = cast<ShapedType>(iota.getType()).getDimSize(0);
+  for (auto [subscript, extent] :
+       llvm::zip(read.getSubscripts(), read.getSource().getType().getShape()))
+    if (subscript == iota && extent == size && !ShapedType::isDynamic(size))
+      return true;
+  return false;
+}
+
+/// Both sides are masked, since zero times a stray NaN is NaN.
+Value ContractionFormer::buildOperand(const Side &side) {
+  Value value = getNarrowTensor(side);
+  if (!value)
+    value = multiply(side.factors);
+  auto conditions = llvm::filter_to_vector(
+      mask.getConditions(), [&](Value each) { return isSummed(each); });
+  auto along = llvm::filter_to_vector(
+      mask.getAlong(), [&](Value iota) { return !isZeroPadded(value, iota); });
+  if (conditions.empty() && along.empty())
+    return value;
+  return builder.mask(value, conditions, along,
+                      builder.getConstant(getElementTypeOrSelf(value), 0));
+}
+
+void ContractionFormer::rewrite() {
+  SmallVector<Factor> factors;
+  collectFactors(mask.getValue(), factors);
+  if (failed(partition(factors)))
+    return;
+  Value lhs = getNarrowTensor(sides[0]), rhs = getNarrowTensor(sides[1]);
+  bool mustRound = !lhs || !rhs;
+  if (mustRound
+          ? !(lhs && isComputed(sides[1])) && !(rhs && isComputed(sides[0]))
+          : getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
+    return;
+  for (Value condition : mask.getConditions())
+    if (isSummed(condition) &&
+        !(sides[0].covers(condition) && sides[1].covers(condition)))
+      return;
+
+  builder.setInsertionPoint(sum);
+  builder.setLoc(sum->getLoc());
+  lhs = buildOperand(sides[0]);
+  rhs = buildOperand(sides[1]);
+  outside.insert(outside.begin(),
+                 {builder.contract(lhs, rhs, mask.getAlong()).getResult(0)});
+  Value result = multiply(outside);
+  for (Value condition : mask.getConditions())
+    if (!isSummed(condition))
+      result =
+          builder.apply<arith::SelectOp>({condition, result, mask.getFill()});
+  sum->getResult(0).replaceAllUsesWith(result);
+  sum->erase();
+}
+
+namespace {
+struct FormContractions
+    : mlir::kgen::impl::FormContractionsPassBase<FormContractions> {
+  void runOnOperation() override {
+    KernelBuilder builder(getOperation());
+    for (linalg::GenericOp sum :
+         llvm::make_early_inc_range(getOperation().getOps<linalg::GenericOp>()))
+      if (isa_and_nonnull<arith::AddFOp>(getMergeOp(sum)))
+        if (auto mask = sum->getOperand(0).getDefiningOp<MaskOp>())
+          if (mask.getFill().getType().isF32())
+            ContractionFormer(builder, sum, mask).rewrite();
+  }
+};
+} // namespace

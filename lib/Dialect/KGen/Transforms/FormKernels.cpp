@@ -1,0 +1,355 @@
+// Decides which statements are stored, and by which kernel. Any other statement
+// is recomputed wherever it is read. That is always right, so everything here
+// is a matter of profit.
+
+#include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Statements.h"
+#include "llvm/ADT/SmallBitVector.h"
+
+namespace mlir::kgen {
+#define GEN_PASS_DEF_FORMKERNELSPASS
+#include "KGen/Dialect/KGen/Transforms/Passes.h.inc"
+} // namespace mlir::kgen
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+namespace {
+
+/// Bounds on recomputation, which keep the code linear in the definition.
+constexpr size_t kMaxInstances = 16;
+constexpr size_t kMaxKernelOps = 2000;
+
+/// The most columns that one tile of a product covers.
+constexpr double kProductColumns = 256;
+
+/// Work that one block finishes about as soon as another launch would start.
+constexpr double kSmallWork = 1 << 16;
+constexpr double kSmallProduct = 1 << 26;
+
+/// Rows enough to keep a GPU busy; a product takes a tile of them at a time.
+constexpr double kManyRows = 64;
+constexpr double kManyProductRows = 2048;
+
+/// What an index of a statement stands for in a kernel: the number of one of
+/// the kernel's output dimensions, or one of these.
+constexpr int kReduced = -1;
+constexpr int kComputed = -2;
+
+/// One evaluation of a statement inside a kernel.
+struct Instance {
+  SmallVector<int> indices;
+  /// How many reduction indices are in scope where it is read.
+  int64_t depth = 0;
+
+  int64_t countReduced() const { return llvm::count(indices, kReduced); }
+  bool isComputed() const { return llvm::is_contained(indices, kComputed); }
+};
+
+struct Kernel {
+  SmallVector<StatementOp> stored;
+  SmallVector<Value> shape;
+  /// The output dimensions that all its reductions vary with. Only these can be
+  /// dealt out to blocks without repeating a reduction.
+  llvm::SmallBitVector rows;
+  DenseMap<Value, SmallVector<Instance>> reads;
+  bool hasProduct = false;
+  size_t ops = 0;
+
+  double count(const llvm::SmallBitVector &dims) const {
+    double product = 1;
+    for (int dim : dims.set_bits())
+      product *= getExpectedCount(shape[dim]);
+    return product;
+  }
+};
+
+/// What a statement costs to recompute.
+struct Cost {
+  /// It is a reduction, or finishes one element by element.
+  bool reduces = false;
+  /// It reuses operands as a matrix product does.
+  bool isProduct = false;
+  double work = 0;
+  size_t ops = 0;
+  /// Itself, and every tensor that it depends on.
+  DenseSet<Value> sources;
+};
+
+class KernelFormer {
+public:
+  void run(OperatorOp op);
+
+private:
+  Cost measure(StatementOp statement) const;
+  bool tryInline(StatementOp statement);
+  bool tryJoin(StatementOp statement, Kernel &kernel);
+  std::optional<llvm::SmallBitVector>
+  getRowsIfInlined(StatementOp statement, const Kernel &kernel,
+                   ArrayRef<Instance> instances) const;
+  void add(StatementOp statement, Kernel &kernel,
+           SmallVector<Instance> instances);
+
+  DenseMap<Value, Cost> costs;
+  /// Last to run first.
+  std::vector<Kernel> kernels;
+};
+
+} // namespace
+
+/// The statement's own indices that a load depends on, as bits.
+static uint64_t getFreeIndices(Value value, StatementOp statement,
+                               DenseMap<Value, uint64_t> &known) {
+  if (auto index = dyn_cast<BlockArgument>(value))
+    return index.getOwner() == statement.getBody()
+               ? uint64_t{1} << index.getArgNumber()
+               : 0;
+  if (auto found = known.find(value); found != known.end())
+    return found->second;
+  uint64_t bits = 0;
+  if (statement->isProperAncestor(value.getDefiningOp()))
+    for (Value operand : value.getDefiningOp()->getOperands())
+      bits |= getFreeIndices(operand, statement, known);
+  return known[value] = bits;
+}
+
+/// Whether two of a reduction's loads each have an index that the other lacks.
+static bool isProduct(StatementOp statement, ReduceOp reduction) {
+  DenseMap<Value, uint64_t> known;
+  DenseSet<uint64_t> seen;
+  for (LoadOp load : reduction.getOps<LoadOp>()) {
+    uint64_t bits = getFreeIndices(load, statement, known);
+    if (llvm::any_of(seen, [&](uint64_t other) {
+          return (bits & ~other) && (other & ~bits);
+        }))
+      return true;
+    seen.insert(bits);
+  }
+  return false;
+}
+
+static bool readsAtOwnIndices(StatementOp statement, LoadOp load) {
+  return llvm::all_of(statement.getBody()->getArguments(), [&](Value index) {
+    return llvm::is_contained(load.getSubscripts(), index);
+  });
+}
+
+Cost KernelFormer::measure(StatementOp statement) const {
+  Cost cost;
+  cost.sources.insert(statement);
+  statement.walk([&](Operation *) { ++cost.ops; });
+  ReduceOp reduction = getReduction(statement);
+  if (reduction) {
+    cost.reduces = true;
+    cost.isProduct = isProduct(statement, reduction);
+    cost.work = getExpectedCount(statement.getSizes()) *
+                getExpectedCount(reduction.getSizes());
+  }
+  statement.walk([&](LoadOp load) {
+    cost.sources.insert(load.getSource());
+    auto source = costs.find(load.getSource());
+    if (source == costs.end())
+      return;
+    cost.sources.insert_range(source->second.sources);
+    if (!reduction && source->second.reduces &&
+        readsAtOwnIndices(statement, load)) {
+      cost.reduces = true;
+      cost.isProduct |= source->second.isProduct;
+      cost.work += source->second.work;
+    }
+  });
+  return cost;
+}
+
+/// Whether one tile covers every index on which the instances differ, so that
+/// they can share one evaluation.
+static bool differWithinTile(StatementOp statement,
+                             ArrayRef<Instance> instances) {
+  for (auto [position, size] : llvm::enumerate(statement.getSizes()))
+    for (const Instance &instance : instances)
+      if (instance.indices[position] != instances.front().indices[position] &&
+          getExpectedCount(size) > kProductColumns)
+        return false;
+  return true;
+}
+
+/// Gives nothing if inlining would repeat a reduction, or starve the grid.
+std::optional<llvm::SmallBitVector>
+KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
+                               ArrayRef<Instance> instances) const {
+  const Cost &cost = costs.at(statement);
+  if (instances.size() > kMaxInstances ||
+      kernel.ops + cost.ops * instances.size() > kMaxKernelOps)
+    return std::nullopt;
+  if (!cost.reduces)
+    return kernel.rows;
+
+  llvm::SmallBitVector rows = kernel.rows;
+  bool isNested = false;
+  for (const Instance &instance : instances) {
+    int64_t reduced = instance.countReduced();
+    if (instance.isComputed() || (reduced > 0 && reduced != instance.depth))
+      return std::nullopt;
+    isNested |= reduced > 0;
+    for (int dim : kernel.rows.set_bits())
+      if (!llvm::is_contained(instance.indices, dim))
+        rows.reset(dim);
+  }
+  if (cost.isProduct && !differWithinTile(statement, instances))
+    return std::nullopt;
+  if (!isNested && kernel.count(rows) == kernel.count(kernel.rows))
+    return rows;
+
+  if ((isNested || cost.isProduct || kernel.hasProduct) &&
+      kernel.count(~rows) > kProductColumns)
+    return std::nullopt;
+  // Neighbours in memory go to one warp, so they are not independent rows.
+  double independent =
+      kernel.count(rows) /
+      (!rows.empty() && rows[rows.size() - 1] && !rows.all() && !cost.isProduct
+           ? 32
+           : 1);
+  bool isWorthwhile =
+      cost.isProduct
+          ? independent >= kManyProductRows || cost.work <= kSmallProduct
+          : independent >= kManyRows ||
+                cost.work <= kSmallWork * std::max(independent, 1.0);
+  return isWorthwhile ? std::optional(rows) : std::nullopt;
+}
+
+/// Records what the instances of `statement` read.
+void KernelFormer::add(StatementOp statement, Kernel &kernel,
+                       SmallVector<Instance> instances) {
+  const Cost &cost = costs.at(statement);
+  kernel.ops += cost.ops * instances.size();
+  kernel.hasProduct |= cost.isProduct;
+  statement.walk([&](LoadOp load) {
+    auto reduction = load->getParentOfType<ReduceOp>();
+    for (const Instance &reader : instances) {
+      Instance read;
+      read.depth = reader.countReduced() +
+                   (reduction ? std::ssize(reduction.getIndices()) : 0);
+      for (auto [position, subscript] : llvm::enumerate(load.getSubscripts())) {
+        auto index = dyn_cast<BlockArgument>(subscript);
+        read.indices.push_back(!isPlainSubscript(load, position) ? kComputed
+                               : index.getOwner() == statement.getBody()
+                                   ? reader.indices[index.getArgNumber()]
+                                   : kReduced);
+      }
+      SmallVector<Instance> &known = kernel.reads[load.getSource()];
+      auto *same = llvm::find_if(known, [&](const Instance &other) {
+        return other.indices == read.indices;
+      });
+      if (same == known.end() || read.isComputed())
+        known.push_back(std::move(read));
+      else
+        same->depth = std::max(same->depth, read.depth);
+    }
+  });
+}
+
+bool KernelFormer::tryInline(StatementOp statement) {
+  SmallVector<std::pair<Kernel *, llvm::SmallBitVector>> readers;
+  for (Kernel &kernel : kernels) {
+    auto reads = kernel.reads.find(statement);
+    if (reads == kernel.reads.end())
+      continue;
+    auto rows = getRowsIfInlined(statement, kernel, reads->second);
+    if (!rows)
+      return false;
+    readers.emplace_back(&kernel, *rows);
+  }
+  if (readers.size() > 1 && costs.at(statement).reduces)
+    return false;
+  for (auto &[kernel, rows] : readers) {
+    kernel->rows = rows;
+    add(statement, *kernel, kernel->reads.at(statement));
+  }
+  return true;
+}
+
+static Instance getStoredInstance(StatementOp statement) {
+  return {llvm::to_vector(llvm::seq<int>(statement.getSizes().size()))};
+}
+
+/// Statements share a kernel if they share data, and the shape of one starts
+/// with the shape of the other.
+bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
+  const Cost &cost = costs.at(statement);
+  ValueRange shape = statement.getSizes();
+  for (auto [own, other] : llvm::zip(shape, kernel.shape))
+    if (own != other)
+      return false;
+  bool isRelated = llvm::any_of(kernel.stored, [&](StatementOp other) {
+    const Cost &theirs = costs.at(other);
+    return llvm::any_of(cost.sources, [&](Value source) {
+      // Products that merely share an operand would crowd the registers.
+      return theirs.sources.contains(source) &&
+             (!cost.isProduct || costs.lookup(source).isProduct);
+    });
+  });
+  if (!isRelated)
+    return false;
+
+  Kernel joined = kernel;
+  if (shape.size() > kernel.shape.size()) {
+    joined.shape = shape;
+    joined.rows.resize(shape.size());
+    // The narrower statements now hold up a wider grid.
+    if (joined.count(joined.rows) < kManyRows ||
+        ((cost.isProduct || kernel.hasProduct) &&
+         joined.count(~joined.rows) > kProductColumns))
+      return false;
+  }
+  SmallVector<Instance> instances = kernel.reads.lookup(statement);
+  Instance stored = getStoredInstance(statement);
+  llvm::erase_if(instances, [&](const Instance &instance) {
+    return instance.indices == stored.indices;
+  });
+  instances.push_back(stored);
+  auto rows = getRowsIfInlined(statement, joined, instances);
+  if (!rows || (shape.size() < kernel.shape.size() && !cost.reduces))
+    return false;
+  kernel = std::move(joined);
+  kernel.rows = *rows;
+  kernel.stored.push_back(statement);
+  add(statement, kernel, instances);
+  return true;
+}
+
+/// Goes backwards, so that all of a statement's readers have their places when
+/// it gets its own.
+void KernelFormer::run(OperatorOp op) {
+  auto statements = llvm::to_vector(op.getOps<StatementOp>());
+  for (StatementOp statement : statements) {
+    Cost cost = measure(statement);
+    costs[statement] = std::move(cost);
+  }
+  for (StatementOp statement : llvm::reverse(statements)) {
+    if ((!isOutput(statement) && tryInline(statement)) ||
+        (isOutput(statement) && !kernels.empty() &&
+         tryJoin(statement, kernels.back())))
+      continue;
+    Kernel &kernel = kernels.emplace_back();
+    kernel.stored = {statement};
+    kernel.shape = statement.getSizes();
+    kernel.rows.resize(kernel.shape.size(), true);
+    add(statement, kernel, {getStoredInstance(statement)});
+  }
+
+  Builder builder(op.getContext());
+  for (auto [number, kernel] : llvm::enumerate(llvm::reverse(kernels)))
+    for (StatementOp statement : kernel.stored)
+      statement->setAttr(kKernelAttrName, builder.getI64IntegerAttr(
+                                              static_cast<int64_t>(number)));
+}
+
+namespace {
+struct FormKernels : mlir::kgen::impl::FormKernelsPassBase<FormKernels> {
+  void runOnOperation() override {
+    for (OperatorOp op : getOperation().getOps<OperatorOp>())
+      KernelFormer().run(op);
+  }
+};
+} // namespace

@@ -1,0 +1,385 @@
+// Reads and writes cannot fault, indices are operands, and masks make padding
+// neutral. So the tile of any op is the same op on smaller tensors, and all
+// that is left to decide is where it goes: in the innermost loop over one of
+// its dimensions. Reductions open the loops, and share them where they can.
+
+#include "KGen/Dialect/KGen/Transforms/Tiling.h"
+
+#include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
+#include "ReductionOrder.h"
+#include "mlir/Dialect/Tensor/IR/Tensor.h"
+#include "mlir/IR/IRMapping.h"
+#include "llvm/Support/SaveAndRestore.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+namespace {
+
+/// The body of a work item or of a loop.
+struct Scope {
+  Scope(Scope *parent, Operation *end) : parent(parent), end(end) {}
+
+  Scope *parent;
+  /// New ops go before this: the loop under construction, or the terminator.
+  Operation *end;
+  /// Where the current tile starts, for the dimensions that this scope walks.
+  DenseMap<StringAttr, Value> origins;
+  /// The tiles of the kernel's values.
+  IRMapping tiles;
+  /// The value so far of each maximum that this loop computes.
+  IRMapping running;
+};
+
+class Tiler {
+public:
+  Tiler(KernelOp kernel, const TileSizes &sizes, ArrayRef<Operation *> ops)
+      : kernel(kernel), sizes(sizes), order(ops), whole(kernel) {}
+
+  void run(ArrayRef<StringAttr> serial);
+
+private:
+  using BodyFn = function_ref<SmallVector<Value>(Scope &, ValueRange)>;
+
+  bool fitsOneTile(StringAttr dim) const {
+    IotaOp iota = whole.getIota(dim);
+    return !iota.getSize() && iota.getExpectedSize() <= sizes.at(dim);
+  }
+  Type getTileType(Type type) const;
+  Scope *findHome(Value value, Scope &scope) const;
+
+  Value getTile(Value value, Scope &scope);
+  Operation *cloneForTile(Operation *op, ValueRange operands, Scope &scope);
+  Value tileMask(MaskOp mask, Scope &scope);
+  Value tileCentre(CentreOp centre, Scope &scope);
+
+  SmallVector<Value> buildLoops(ArrayRef<StringAttr> dims, ValueRange inits,
+                                Scope &scope, BodyFn body);
+  SmallVector<Operation *> findLoopMates(Operation *reduction, Scope &scope);
+  void tileReductions(ArrayRef<Operation *> group, Scope &scope);
+  SmallVector<Value> buildStep(ArrayRef<Operation *> group, ValueRange states,
+                               Scope &scope);
+  void permitSkipping(ArrayRef<Operation *> group, Scope &scope);
+
+  KernelOp kernel;
+  const TileSizes &sizes;
+  ReductionOrder order;
+  /// Knows the untiled dimensions.
+  KernelBuilder whole;
+  /// The reductions whose loops are being built.
+  SmallVector<Operation *> open;
+};
+
+} // namespace
+
+Type Tiler::getTileType(Type type) const {
+  auto shape = llvm::map_to_vector(
+      getDims(type), [&](StringAttr dim) { return sizes.at(dim); });
+  return cast<RankedTensorType>(type).clone(shape);
+}
+
+/// The innermost scope that walks a dimension of `value`, or the work item.
+/// Null if `value` has a dimension that no scope walks.
+Scope *Tiler::findHome(Value value, Scope &scope) const {
+  Dims unbound(getDims(value));
+  Scope *home = nullptr;
+  for (Scope *each = &scope; each; each = each->parent) {
+    size_t before = unbound.size();
+    llvm::erase_if(unbound,
+                   [&](StringAttr dim) { return each->origins.contains(dim); });
+    if (!home && (unbound.size() < before || !each->parent))
+      home = each;
+  }
+  return unbound.empty() ? home : nullptr;
+}
+
+Operation *Tiler::cloneForTile(Operation *op, ValueRange operands,
+                               Scope &scope) {
+  Operation *clone = OpBuilder(scope.end).clone(*op);
+  clone->setOperands(operands);
+  for (Value result : clone->getResults())
+    result.setType(getTileType(result.getType()));
+  return clone;
+}
+
+Value Tiler::getTile(Value value, Scope &from) {
+  if (!isa<RankedTensorType>(value.getType()))
+    return value;
+  Scope &scope = *findHome(value, from);
+  if (Value tile = scope.tiles.lookupOrNull(value))
+    return tile;
+
+  Operation *op = value.getDefiningOp();
+  if (!getReducedDims(op).empty()) {
+    tileReductions(findLoopMates(op, scope), scope);
+  } else if (auto iota = dyn_cast<IotaOp>(op)) {
+    OpBuilder builder(scope.end);
+    scope.tiles.map(value,
+                    IotaOp::create(builder, op->getLoc(),
+                                   getTileType(value.getType()), Value(),
+                                   IntegerAttr(), scope.origins[iota.getDim()])
+                        .getResult());
+  } else if (auto mask = dyn_cast<MaskOp>(op)) {
+    scope.tiles.map(value, tileMask(mask, scope));
+  } else if (auto centre = dyn_cast<CentreOp>(op)) {
+    scope.tiles.map(value, tileCentre(centre, scope));
+  } else {
+    SmallVector<Value> operands;
+    if (!isa<tensor::EmptyOp>(op))
+      for (Value operand : op->getOperands())
+        operands.push_back(getTile(operand, scope));
+    scope.tiles.map(op->getResults(),
+                    cloneForTile(op, operands, scope)->getResults());
+  }
+  return scope.tiles.lookup(value);
+}
+
+/// Padding adds to the mask's conditions.
+Value Tiler::tileMask(MaskOp mask, Scope &scope) {
+  Value value = getTile(mask.getValue(), scope);
+  auto conditions = llvm::map_to_vector(
+      mask.getConditions(), [&](Value each) { return getTile(each, scope); });
+  for (Value along : mask.getAlong()) {
+    auto iota = along.getDefiningOp<IotaOp>();
+    int64_t size = iota.getExpectedSize();
+    if (!iota.getSize() && size > 0 && size % sizes.at(iota.getDim()) == 0)
+      continue;
+    Value indices = getTile(iota, scope);
+    KernelBuilder builder(kernel, sizes, scope.end);
+    conditions.push_back(builder.compare(arith::CmpIPredicate::slt, indices,
+                                         builder.getSize(iota)));
+  }
+  Type type = getTileType(mask.getType());
+  if (conditions.empty() && value.getType() == type)
+    return value;
+  OpBuilder builder(scope.end);
+  return MaskOp::create(builder, mask.getLoc(), type, value, conditions,
+                        ValueRange(), mask.getFill());
+}
+
+/// `value - maximum`, which is never NaN for a maximum of minus infinity.
+static Value subtractMaximum(KernelBuilder &builder, Value value,
+                             Value maximum) {
+  Type type = getElementTypeOrSelf(maximum);
+  Value isEmpty = builder.compare(arith::CmpFPredicate::OEQ, maximum,
+                                  builder.getConstant(type, -INFINITY));
+  Value offset = builder.apply<arith::SelectOp>(
+      {isEmpty, builder.getConstant(type, 0), maximum});
+  return builder.apply<arith::SubFOp>({value, offset});
+}
+
+Value Tiler::tileCentre(CentreOp centre, Scope &scope) {
+  Value scores = getTile(centre.getScores(), scope);
+  Value maximum;
+  for (Scope *each = &scope; each && !maximum; each = each->parent)
+    maximum = each->running.lookupOrNull(centre.getMaximum());
+  if (!maximum)
+    maximum = getTile(centre.getMaximum(), scope);
+  KernelBuilder builder(kernel, sizes, scope.end);
+  return subtractMaximum(builder, scores, maximum);
+}
+
+SmallVector<Value> Tiler::buildLoops(ArrayRef<StringAttr> dims,
+                                     ValueRange inits, Scope &scope,
+                                     BodyFn body) {
+  if (dims.empty())
+    return body(scope, inits);
+  StringAttr dim = dims.front();
+  if (fitsOneTile(dim))
+    return buildLoops(dims.drop_front(), inits, scope, body);
+
+  KernelBuilder builder(kernel, sizes, scope.end);
+  Value zero = arith::ConstantIntOp::create(builder, 0, 64);
+  Value size = builder.getSize(whole.getIota(dim));
+  Value step = arith::ConstantIntOp::create(builder, sizes.at(dim), 64);
+  auto loop = scf::ForOp::create(
+      builder, zero, size, step, inits,
+      [](OpBuilder &nested, Location loc, Value, ValueRange carried) {
+        scf::YieldOp::create(nested, loc, carried);
+      });
+  llvm::SaveAndRestore<Operation *> hoistBeforeLoop(scope.end, loop);
+  Scope inner(&scope, loop.getBody()->getTerminator());
+  inner.origins[dim] = loop.getInductionVar();
+  SmallVector<Value> yielded =
+      buildLoops(dims.drop_front(), loop.getRegionIterArgs(), inner, body);
+  inner.end->setOperands(yielded);
+  return loop.getResults();
+}
+
+/// The reductions that can run in one loop with `reduction`, itself included.
+SmallVector<Operation *> Tiler::findLoopMates(Operation *reduction,
+                                              Scope &scope) {
+  SmallVector<Operation *> group{reduction};
+  Dims dims = getReducedDims(reduction);
+  if (llvm::all_of(dims, [&](StringAttr dim) { return fitsOneTile(dim); }))
+    return group;
+  for (Operation *other : order.getReductions()) {
+    auto needs = [&](Operation *op) {
+      return other == op || order.waitsFor(other, op) ||
+             llvm::any_of(order.getCentres(other), [&](CentreOp centre) {
+               return llvm::is_contained(open,
+                                         centre.getMaximum().getDefiningOp());
+             });
+    };
+    auto conflicts = [&](Operation *member) {
+      return needs(member) || order.waitsFor(member, other);
+    };
+    Value result = other->getResult(0);
+    if (getReducedDims(other) == dims && findHome(result, scope) == &scope &&
+        !scope.tiles.contains(result) && llvm::none_of(open, needs) &&
+        llvm::none_of(group, conflicts))
+      group.push_back(other);
+  }
+  llvm::sort(group,
+             [](Operation *a, Operation *b) { return a->isBeforeInBlock(b); });
+  return group;
+}
+
+void Tiler::tileReductions(ArrayRef<Operation *> group, Scope &scope) {
+  SmallVector<Value> inits, results;
+  for (Operation *op : group) {
+    for (Value init : cast<linalg::LinalgOp>(op).getDpsInits())
+      inits.push_back(getTile(init, scope));
+    llvm::append_range(results, op->getResults());
+  }
+  llvm::append_range(open, group);
+  SmallVector<Value> tiles =
+      buildLoops(getReducedDims(group.front()), inits, scope,
+                 [&](Scope &inner, ValueRange states) {
+                   if (&inner != &scope)
+                     permitSkipping(group, inner);
+                   return buildStep(group, states, inner);
+                 });
+  open.pop_back_n(group.size());
+  scope.tiles.map(results, tiles);
+}
+
+/// Merges one tile of terms into each reduction's state.
+SmallVector<Value> Tiler::buildStep(ArrayRef<Operation *> group,
+                                    ValueRange states, Scope &scope) {
+  SmallVector<Value> updated;
+  IRMapping previous;
+  for (Operation *op : group) {
+    auto operands =
+        llvm::map_to_vector(cast<linalg::LinalgOp>(op).getDpsInputs(),
+                            [&](Value input) { return getTile(input, scope); });
+    llvm::append_range(operands,
+                       states.slice(updated.size(), op->getNumResults()));
+    previous.map(op->getResult(0), operands.back());
+
+    for (CentreOp centre : order.getCentres(op)) {
+      Value before = previous.lookupOrNull(centre.getMaximum());
+      if (!before)
+        continue;
+      KernelBuilder builder(kernel, sizes, scope.end);
+      Value drop = subtractMaximum(builder, before,
+                                   scope.running.lookup(centre.getMaximum()));
+      Value rate = builder.getConstant(getElementTypeOrSelf(drop),
+                                       centre.getRate().convertToDouble());
+      Value repair = builder.apply<math::ExpOp>(
+          builder.apply<arith::MulFOp>({drop, rate}));
+      operands.back() = builder.apply<arith::MulFOp>({operands.back(), repair});
+    }
+    llvm::append_range(updated,
+                       cloneForTile(op, operands, scope)->getResults());
+    scope.running.map(op->getResult(0), updated.back());
+  }
+  return updated;
+}
+
+/// Marks the conditions without which no reduction of the group has a term.
+void Tiler::permitSkipping(ArrayRef<Operation *> group, Scope &scope) {
+  std::optional<SetVector<Value>> common;
+  for (Operation *op : group) {
+    // These terms are zero wherever the maximum has none.
+    if (llvm::any_of(order.getCentres(op), [&](CentreOp centre) {
+          return llvm::is_contained(group, centre.getMaximum().getDefiningOp());
+        }))
+      continue;
+    SetVector<Value> own;
+    for (Value input : cast<linalg::LinalgOp>(op).getDpsInputs())
+      if (auto mask = input.getDefiningOp<MaskOp>())
+        own.insert_range(mask.getConditions());
+    if (common)
+      own.remove_if([&](Value each) { return !common->contains(each); });
+    common = std::move(own);
+  }
+  for (Value condition : common.value_or(SetVector<Value>())) {
+    Value tile = getTile(condition, scope);
+    OpBuilder builder(scope.end);
+    SkipUnlessOp::create(builder, condition.getLoc(), tile);
+  }
+}
+
+void Tiler::run(ArrayRef<StringAttr> serial) {
+  auto writes = llvm::to_vector(kernel.getOps<WriteOp>());
+  Dims grid = whole.unite(writes.front().getSubscripts());
+  auto getWrittenDims = [&](WriteOp write) {
+    return whole.unite(write->getOperands());
+  };
+  llvm::erase_if(grid, [&](StringAttr dim) {
+    return fitsOneTile(dim) || llvm::is_contained(serial, dim) ||
+           llvm::any_of(writes, [&](WriteOp write) {
+             return !llvm::is_contained(getWrittenDims(write), dim);
+           });
+  });
+
+  KernelBuilder builder(kernel);
+  auto getTileSize = [&](StringAttr dim) -> Value {
+    return arith::ConstantIntOp::create(builder, sizes.at(dim), 64);
+  };
+  SmallVector<OpFoldResult> counts;
+  for (StringAttr dim : grid) {
+    Value size = builder.getSize(whole.getIota(dim));
+    counts.push_back(getAsOpFoldResult(builder.createOrFold<arith::IndexCastOp>(
+        builder.getIndexType(),
+        builder.createOrFold<arith::CeilDivUIOp>(size, getTileSize(dim)))));
+  }
+  auto items = scf::ForallOp::create(builder, counts, ValueRange(),
+                                     /*mapping=*/std::nullopt);
+  items->setAttr(kWorkDimsAttrName, OverAttr::get(kernel.getContext(), grid));
+
+  Scope item(nullptr, items.getTerminator());
+  builder.setInsertionPoint(item.end);
+  for (IotaOp iota : kernel.getOps<IotaOp>())
+    if (fitsOneTile(iota.getDim()))
+      item.origins[iota.getDim()] =
+          arith::ConstantIntOp::create(builder, 0, 64);
+  for (auto [dim, index] : llvm::zip(grid, items.getInductionVars())) {
+    Value number =
+        arith::IndexCastOp::create(builder, builder.getI64Type(), index);
+    item.origins[dim] =
+        arith::MulIOp::create(builder, number, getTileSize(dim));
+  }
+
+  llvm::MapVector<Attribute, SmallVector<WriteOp>> nests;
+  for (WriteOp write : writes) {
+    Dims loops = getWrittenDims(write);
+    llvm::erase_if(loops,
+                   [&](StringAttr dim) { return item.origins.contains(dim); });
+    nests[OverAttr::get(kernel.getContext(), loops)].push_back(write);
+  }
+  for (auto &[loops, members] : nests)
+    buildLoops(cast<OverAttr>(loops).getDims(), {}, item,
+               [&](Scope &scope, ValueRange) {
+                 for (WriteOp write : members) {
+                   auto operands = llvm::map_to_vector(
+                       write->getOperands(),
+                       [&](Value operand) { return getTile(operand, scope); });
+                   cloneForTile(write, operands, scope);
+                 }
+                 return SmallVector<Value>();
+               });
+}
+
+void mlir::kgen::tileKernel(KernelOp kernel, const TileSizes &sizes,
+                            ArrayRef<StringAttr> serial) {
+  // Scalars depend on no index, and stay where they are.
+  SmallVector<Operation *> untiled;
+  for (Operation &op : kernel.getOps())
+    if (isa<WriteOp>(op) || isa<TensorType>(op.getResult(0).getType()))
+      untiled.push_back(&op);
+  Tiler(kernel, sizes, untiled).run(serial);
+  for (Operation *op : llvm::reverse(untiled))
+    op->erase();
+}

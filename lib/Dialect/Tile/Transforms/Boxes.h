@@ -1,0 +1,26 @@
+// Which accesses the TMA unit can make.
+
+#ifndef KGEN_DIALECT_TILE_TRANSFORMS_BOXES_H
+#define KGEN_DIALECT_TILE_TRANSFORMS_BOXES_H
+
+#include "KGen/Dialect/Tile/Analysis/Progression.h"
+#include "KGen/Dialect/Tile/IR/TileOps.h"
+
+namespace mlir::kgen::tile {
+
+/// A matrix in memory with contiguous lines.
+struct Box {
+  StringAttr outerDim;
+  StringAttr innerDim;
+  /// The dimension of the memory that `outerDim` runs along.
+  int64_t outerPosition;
+};
+
+/// Matches an access to a two-dimensional `tile` whose subscripts are constant
+/// but for two that count, and whose memory a tensor map can describe.
+std::optional<Box> matchBox(MemRefType memory, ValueRange subscripts, Type tile,
+                            ProgressionAnalysis &analysis);
+
+} // namespace mlir::kgen::tile
+
+#endif // KGEN_DIALECT_TILE_TRANSFORMS_BOXES_H

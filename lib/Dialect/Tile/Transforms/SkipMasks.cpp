@@ -1,0 +1,57 @@
+#include "KGen/Dialect/Tile/Analysis/LinearCondition.h"
+#include "KGen/Dialect/Tile/IR/TileOps.h"
+#include "KGen/Dialect/Tile/Transforms/Passes.h"
+
+namespace mlir::kgen::tile {
+#define GEN_PASS_DEF_SKIPMASKSPASS
+#include "KGen/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace mlir::kgen::tile
+
+using namespace mlir;
+using namespace mlir::kgen;
+using namespace mlir::kgen::tile;
+
+/// Below this many selects a thread, the branch costs about what it saves.
+constexpr int64_t kMinRegisters = 16;
+constexpr size_t kMaxConditions = 8;
+
+static LogicalResult collect(Value condition,
+                             SmallVectorImpl<LinearCondition> &conjuncts) {
+  if (conjuncts.size() == kMaxConditions)
+    return failure();
+  if (auto both = skipBroadcasts(condition).getDefiningOp<arith::AndIOp>())
+    return success(succeeded(collect(both.getLhs(), conjuncts)) &&
+                   succeeded(collect(both.getRhs(), conjuncts)));
+  std::optional<LinearCondition> linear = LinearCondition::match(condition);
+  if (linear)
+    conjuncts.push_back(*linear);
+  return success(linear.has_value());
+}
+
+static void branchAround(arith::SelectOp select) {
+  SmallVector<LinearCondition> conjuncts;
+  if (!isa<FloatType>(getElementTypeOrSelf(select)) ||
+      !matchPattern(select.getFalseValue(), m_Constant()) ||
+      getLayout(select.getType()).countRegisters() < kMinRegisters ||
+      failed(collect(select.getCondition(), conjuncts)))
+    return;
+
+  ImplicitLocOpBuilder builder(select.getLoc(), select);
+  Integer isInterior(builder, 1, /*width=*/1);
+  for (const LinearCondition &conjunct : conjuncts)
+    isInterior = isInterior & (conjunct.build(builder, conjunct.lowest) > -1);
+  auto branch = scf::IfOp::create(builder, select.getType(), isInterior,
+                                  /*withElseRegion=*/true);
+  select.replaceAllUsesWith(branch.getResult(0));
+  builder.setInsertionPointToEnd(branch.thenBlock());
+  scf::YieldOp::create(builder, select.getTrueValue());
+  select->moveBefore(branch.elseBlock(), branch.elseBlock()->end());
+  builder.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(builder, select.getResult());
+}
+
+namespace {
+struct SkipMasks : tile::impl::SkipMasksPassBase<SkipMasks> {
+  void runOnOperation() override { getOperation().walk(branchAround); }
+};
+} // namespace

@@ -1,0 +1,144 @@
+#include "Staging.h"
+
+#include "Recompute.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::kgen;
+using namespace mlir::kgen::tile;
+
+/// How many elements a producer's thread computes at a time.
+constexpr int64_t kFillRegisters = 32;
+
+static bool dependsOnRank(Value value) {
+  std::optional<SetVector<Operation *>> slice = getCheapSlice(value);
+  return !slice || llvm::any_of(*slice, llvm::IsaPred<ClusterRankOp>);
+}
+
+/// Whether the blocks of a cluster reach `mma` equally often.
+static bool runsInStep(MmaOp mma) {
+  for (auto loop = mma->getParentOfType<scf::ForOp>(); loop;
+       loop = loop->getParentOfType<scf::ForOp>())
+    if (dependsOnRank(loop.getLowerBound()) ||
+        dependsOnRank(loop.getUpperBound()))
+      return false;
+  return true;
+}
+
+/// Whether one of the matrices that `value` is computed from is contiguous
+/// along `dim`.
+static bool isContiguous(Value value, StringAttr dim,
+                         ProgressionAnalysis &analysis) {
+  return llvm::any_of(*getCheapSlice(value), [&](Operation *op) {
+    auto load = dyn_cast<LoadOp>(op);
+    if (!load || getTileDims(load.getType()).size() < 2)
+      return false;
+    auto run = analysis.get(load.getSubscripts().back(), dim, 2);
+    return run && run->step == 1;
+  });
+}
+
+FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
+                                           int64_t cluster,
+                                           ProgressionAnalysis &analysis) {
+  StagedOperand staged{operand, {}, {}};
+  Type type = operand.getType();
+  if (auto load = operand.getDefiningOp<LoadOp>())
+    staged.box = matchBox(load.getMemory().getType(), load.getSubscripts(),
+                          type, analysis);
+
+  StringAttr inner = mma.getSummedDim();
+  StringAttr outer =
+      operand == mma.getLhs() ? mma.getRowDim() : mma.getColumnDim();
+  int64_t panelWidth = SharedType::kLineBytes * 8 /
+                       getElementTypeOrSelf(type).getIntOrFloatBitWidth();
+  if (staged.box ? staged.box->innerDim == outer
+                 : getTileSize(type, outer) % panelWidth == 0 &&
+                       isContiguous(operand, outer, analysis))
+    std::swap(inner, outer);
+  staged.type = SharedType::getChecked(
+      [&] { return mma.emitError(); }, mma.getContext(), outer,
+      getTileSize(type, outer), inner, getTileSize(type, inner),
+      getElementTypeOrSelf(type));
+  if (!staged.type)
+    return failure();
+
+  staged.isMulticast =
+      staged.box && cluster > 1 &&
+      staged.type.getOuterSize() % (cluster * SharedType::kSwizzleLines) == 0 &&
+      !dependsOnRank(operand) && runsInStep(mma);
+  return staged;
+}
+
+static SmallVector<Value> buildOrigin(ImplicitLocOpBuilder &builder,
+                                      ValueRange subscripts,
+                                      const IRMapping &indices) {
+  Recomputer origin(builder, LayoutAttr::get(builder.getContext(), {}),
+                    indices);
+  return llvm::map_to_vector(subscripts,
+                             [&](Value each) { return origin.get(each); });
+}
+
+/// A warpgroup covers some lines at a time, 16 bytes of each panel a thread.
+static LayoutAttr getFillLayout(SharedType type) {
+  constexpr int64_t kPieces = 8;
+  int64_t panels = type.getInnerSize() / type.getPanelWidth();
+  int64_t piece = type.getPanelWidth() / kPieces;
+  int64_t lines = std::gcd(type.getOuterSize(), kWarpgroupSize / kPieces);
+  int64_t repeats =
+      std::gcd(type.getOuterSize() / lines,
+               std::max<int64_t>(kFillRegisters / (panels * piece), 1));
+  MLIRContext *context = type.getContext();
+  return LayoutAttr::get(
+      context,
+      {SpreadAttr::get(
+           context, type.getOuterDim(),
+           {Digit::registers(repeats), Digit::threads(lines, kPieces)}),
+       SpreadAttr::get(context, type.getInnerDim(),
+                       {Digit::registers(panels), Digit::threads(kPieces, 1),
+                        Digit::registers(piece)})});
+}
+
+void tile::buildFill(ImplicitLocOpBuilder &builder,
+                     const StagedOperand &operand, Value matrix,
+                     const IRMapping &indices) {
+  if (operand.box) {
+    auto load = operand.value.getDefiningOp<LoadOp>();
+    CopyAsyncOp::create(builder, load.getMemory(),
+                        buildOrigin(builder, load.getSubscripts(), indices),
+                        operand.box->outerPosition, matrix,
+                        operand.isMulticast);
+    return;
+  }
+
+  LayoutAttr layout = getFillLayout(operand.type);
+  auto constant = [&](int64_t value) -> Value {
+    return arith::ConstantIntOp::create(builder, value, 64);
+  };
+  auto loop = scf::ForOp::create(
+      builder, constant(0), constant(operand.type.getOuterSize()),
+      constant(countPositions(layout.getSpreads().front().getDigits())));
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(loop.getBody());
+  Recomputer lines(builder, layout, indices);
+  lines.shift(operand.type.getOuterDim(), loop.getInductionVar());
+  StashOp::create(builder, lines.get(operand.value), matrix,
+                  loop.getInductionVar());
+}
+
+void tile::tryStoreAsync(StoreOp store, StringAttr rows,
+                         ProgressionAnalysis &analysis) {
+  std::optional<Box> box =
+      matchBox(store.getMemory().getType(), store.getSubscripts(),
+               store.getValue().getType(), analysis);
+  if (!box || box->outerDim != rows ||
+      !llvm::all_of(store.getSubscripts(),
+                    [](Value each) { return getCheapSlice(each).has_value(); }))
+    return;
+  ImplicitLocOpBuilder builder(store.getLoc(), store);
+  StoreAsyncOp::create(builder, store.getValue(), rows, store.getMemory(),
+                       buildOrigin(builder, store.getSubscripts(), {}),
+                       box->outerPosition);
+  store.erase();
+}

@@ -1,0 +1,37 @@
+// How the operands of tensor cores get to shared memory.
+
+#ifndef KGEN_DIALECT_TILE_TRANSFORMS_STAGING_H
+#define KGEN_DIALECT_TILE_TRANSFORMS_STAGING_H
+
+#include "Boxes.h"
+#include "KGen/Dialect/Tile/IR/AsyncOps.h"
+#include "mlir/IR/IRMapping.h"
+
+namespace mlir::kgen::tile {
+
+/// An operand that the producer provides.
+struct StagedOperand {
+  Value value;
+  SharedType type;
+  /// Set if TMA can fetch it; otherwise the producer's threads compute it.
+  std::optional<Box> box;
+  /// Whether every block of the cluster needs the same elements.
+  bool isMulticast = false;
+};
+
+/// Chooses the form of a cheap operand of `mma`, or says why it has none.
+FailureOr<StagedOperand> planStaging(Value operand, MmaOp mma, int64_t cluster,
+                                     ProgressionAnalysis &analysis);
+
+/// Emits the producer's code that fills `matrix`. `indices` maps the consumer's
+/// loop indices to the producer's.
+void buildFill(ImplicitLocOpBuilder &builder, const StagedOperand &operand,
+               Value matrix, const IRMapping &indices);
+
+/// Replaces a store of an accumulator's tile by a TMA store, if it is a box.
+void tryStoreAsync(StoreOp store, StringAttr rows,
+                   ProgressionAnalysis &analysis);
+
+} // namespace mlir::kgen::tile
+
+#endif // KGEN_DIALECT_TILE_TRANSFORMS_STAGING_H

@@ -1,0 +1,48 @@
+#include "KGen/Dialect/Tile/Analysis/LinearCondition.h"
+#include "KGen/Dialect/Tile/Transforms/Passes.h"
+
+namespace mlir::kgen::tile {
+#define GEN_PASS_DEF_TIGHTENLOOPSPASS
+#include "KGen/Dialect/Tile/Transforms/Passes.h.inc"
+} // namespace mlir::kgen::tile
+
+using namespace mlir;
+using namespace mlir::kgen;
+using namespace mlir::kgen::tile;
+
+static void tighten(scf::ForOp loop, LinearCondition condition) {
+  int64_t slope = condition.scalars.lookup(loop.getInductionVar());
+  condition.scalars.erase(loop.getInductionVar());
+  if (!llvm::all_of(llvm::make_first_range(condition.scalars), [&](Value each) {
+        return loop.isDefinedOutsideOfLoop(each);
+      }))
+    return;
+
+  // A tile is live if `slope * index + slack >= 0`.
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  Integer slack = condition.build(builder, condition.highest);
+  Integer begin(builder, loop.getLowerBound()),
+      end(builder, loop.getUpperBound());
+  if (slope == 0) {
+    loop.setUpperBound((slack < 0).select(begin, end));
+  } else if (slope < 0) {
+    loop.setUpperBound(((slack - slope).max(0) / -slope).min(end));
+  } else {
+    Integer stride = Integer(builder, loop.getStep()) * slope;
+    Integer shortfall = (slack.like(0) - slack - begin * slope).max(0);
+    loop.setLowerBound(begin +
+                       (shortfall + stride - 1) / stride * loop.getStep());
+  }
+}
+
+namespace {
+struct TightenLoops : tile::impl::TightenLoopsPassBase<TightenLoops> {
+  void runOnOperation() override {
+    getOperation().walk([](SkipUnlessOp hint) {
+      if (auto condition = LinearCondition::match(hint.getCondition()))
+        tighten(hint.getParentOp(), *condition);
+      hint.erase();
+    });
+  }
+};
+} // namespace

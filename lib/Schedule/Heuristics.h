@@ -1,0 +1,23 @@
+// The heuristics, one for each way to run a kernel. They leave `serial` to
+// their caller.
+
+#ifndef KGEN_SCHEDULE_HEURISTICS_H
+#define KGEN_SCHEDULE_HEURISTICS_H
+
+#include "KGen/Schedule/Schedule.h"
+#include "KernelFacts.h"
+
+namespace mlir::kgen {
+
+Schedule chooseCpuSchedule(const KernelFacts &facts, const Target &target);
+
+/// For a GPU's ordinary cores.
+Schedule chooseThreadSchedule(const KernelFacts &facts, const Target &target);
+
+/// Gives nothing if the kernel's contractions do not suit tensor cores.
+std::optional<Schedule> chooseTensorCoreSchedule(const KernelFacts &facts,
+                                                 const Target &target);
+
+} // namespace mlir::kgen
+
+#endif // KGEN_SCHEDULE_HEURISTICS_H

@@ -1,0 +1,121 @@
+#include "KernelFacts.h"
+
+#include <numeric>
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+int64_t DimFacts::getVectorWidth(int64_t bytes) const {
+  if (contiguousBytes == 0 || isDynamic)
+    return 1;
+  return std::gcd(size, std::max<int64_t>(bytes / elementBytes, 1));
+}
+
+StringAttr mlir::kgen::getContiguousDim(Value memory, ValueRange subscripts) {
+  ArrayRef<int64_t> shape = cast<MemRefType>(memory.getType()).getShape();
+  for (auto [size, subscript] : llvm::reverse(llvm::zip(shape, subscripts)))
+    if (size != 1)
+      return getDims(subscript).empty() ? StringAttr()
+                                        : getDims(subscript).front();
+  return {};
+}
+
+KernelFacts::KernelFacts(KernelOp kernel) : kernel(kernel) {
+  for (IotaOp iota : kernel.getOps<IotaOp>())
+    dims.push_back({.name = iota.getDim(),
+                    .size = std::max<int64_t>(iota.getExpectedSize(), 1),
+                    .isDynamic = static_cast<bool>(iota.getSize()),
+                    .isRow = true});
+
+  for (Operation &op : kernel.getOps()) {
+    Dims reduced = getReducedDims(&op);
+    if (!reduced.empty() || llvm::any_of(op.getOperands(), [&](Value each) {
+          return followsReduction(each);
+        }))
+      derived.insert_range(op.getResults());
+    if (!reduced.empty())
+      reductions.push_back(&op);
+    if (auto contraction = dyn_cast<linalg::ContractOp>(op))
+      contractions.push_back(contraction);
+    if (auto read = dyn_cast<ReadOp>(op))
+      addAccess(read, read.getSource(), read.getSubscripts());
+    auto write = dyn_cast<WriteOp>(op);
+    if (write)
+      addAccess(write.getValue(), write.getDestination(),
+                write.getSubscripts());
+
+    for (DimFacts &dim : dims) {
+      bool isWritten =
+          write && llvm::any_of(write.getSubscripts(), [&](Value subscript) {
+            return hasDim(subscript, dim.name);
+          });
+      dim.isOutput |= isWritten;
+      dim.isReduced |= llvm::is_contained(reduced, dim.name);
+      if (write ? !isWritten
+                : !reduced.empty() && !hasDim(op.getResult(0), dim.name))
+        dim.isRow = false;
+    }
+  }
+  findReuse();
+}
+
+void KernelFacts::addAccess(Value elements, Value memory,
+                            ValueRange subscripts) {
+  StringAttr contiguous = getContiguousDim(memory, subscripts);
+  int64_t elementBytes =
+      std::max(getElementTypeOrSelf(elements).getIntOrFloatBitWidth() / 8, 1U);
+  auto bytes = static_cast<double>(elementBytes);
+  for (DimFacts &dim : dims)
+    if (llvm::any_of(subscripts,
+                     [&](Value each) { return hasDim(each, dim.name); }))
+      bytes *= static_cast<double>(dim.size);
+  for (DimFacts &dim : dims) {
+    if (dim.name != contiguous)
+      continue;
+    dim.contiguousBytes += bytes;
+    if (bytes > largestTensor.lookup(dim.name)) {
+      largestTensor[dim.name] = bytes;
+      dim.elementBytes = elementBytes;
+    }
+  }
+}
+
+void KernelFacts::findReuse() {
+  constexpr int64_t kWorthTiling = 8;
+  // For each read under a reduction, the largest row dimension that it lacks.
+  SetVector<const DimFacts *> lacking;
+  for (ReadOp read : kernel.getOps<ReadOp>()) {
+    const DimFacts *largest = nullptr;
+    for (const DimFacts &dim : dims)
+      if (dim.isRow && dim.size >= kWorthTiling && !hasDim(read, dim.name) &&
+          (!largest || dim.size >= largest->size))
+        largest = &dim;
+    if (largest && llvm::any_of(getDims(read), [&](StringAttr dim) {
+          return get(dim).isReduced;
+        }))
+      lacking.insert(largest);
+  }
+  if (lacking.size() >= 2)
+    reuse = {std::min(lacking[0], lacking[1])->name,
+             std::max(lacking[0], lacking[1])->name};
+}
+
+const DimFacts &KernelFacts::get(StringAttr dim) const {
+  return *llvm::find_if(dims,
+                        [&](const DimFacts &each) { return each.name == dim; });
+}
+
+double KernelFacts::count(ArrayRef<StringAttr> names) const {
+  double product = 1;
+  for (StringAttr name : names)
+    product *= static_cast<double>(get(name).size);
+  return product;
+}
+
+const DimFacts *KernelFacts::getInnermost() const {
+  const DimFacts *best = nullptr;
+  for (const DimFacts &dim : dims)
+    if (dim.size > 1 && (!best || dim.contiguousBytes >= best->contiguousBytes))
+      best = &dim;
+  return best;
+}

@@ -1,0 +1,152 @@
+// Choosing a schedule, and applying it.
+
+#include "KGen/Schedule/Passes.h"
+
+#include "KGen/Dialect/Tile/IR/TileDialect.h"
+#include "KGen/Schedule/Schedule.h"
+#include "KGen/Support/Nesting.h"
+#include "mlir/Dialect/Linalg/IR/Linalg.h"
+#include "mlir/Dialect/Transform/IR/TransformOps.h"
+#include "mlir/Dialect/Transform/Transforms/TransformInterpreterUtils.h"
+#include "mlir/Parser/Parser.h"
+
+namespace mlir::kgen {
+#define GEN_PASS_DEF_APPLYSCHEDULEPASS
+#define GEN_PASS_DEF_CHOOSESCHEDULEPASS
+#include "KGen/Schedule/Passes.h.inc"
+} // namespace mlir::kgen
+
+using namespace mlir;
+using namespace mlir::kgen;
+using transform::NamedSequenceOp;
+
+constexpr size_t kMaxScheduleBytes = 1 << 20;
+constexpr size_t kMaxScheduleNesting = 32;
+
+static std::optional<Target> lookUpTarget(Operation *op, StringRef name) {
+  std::optional<Target> target = findTarget(name);
+  if (!target)
+    emitError(op->getLoc()) << "there is no target '" << name << "'";
+  return target;
+}
+
+static OwningOpRef<ModuleOp> parseSchedule(StringRef text,
+                                           MLIRContext *context) {
+  text.consume_front("\xEF\xBB\xBF");
+  if (text.size() > kMaxScheduleBytes ||
+      !findExcessNesting(text, kMaxScheduleNesting).empty()) {
+    emitError(UnknownLoc::get(context))
+        << "a schedule may have at most " << kMaxScheduleBytes << " bytes and "
+        << kMaxScheduleNesting << " nested brackets";
+    return {};
+  }
+  return parseSourceString<ModuleOp>(text.str(), context, "schedule");
+}
+
+static OwningOpRef<ModuleOp> createEmptySchedule(Location loc) {
+  Builder builder(loc.getContext());
+  ModuleOp schedule = ModuleOp::create(loc);
+  schedule->setAttr(transform::TransformDialect::kWithNamedSequenceAttrName,
+                    builder.getUnitAttr());
+  schedule->setAttr(kScheduleVersionAttrName,
+                    builder.getI64IntegerAttr(kScheduleVersion));
+  return schedule;
+}
+
+static LogicalResult checkStep(Operation &step, const Target &target) {
+  auto refuse = [&](StringRef what) {
+    return step.emitOpError() << "needs " << what << ", which the target "
+                              << target.name << " does not have";
+  };
+  if (!isa<transform::AssignWorkOp, transform::DistributeOp, transform::TileOp,
+           transform::UseTensorCoresOp, transform::YieldOp>(step))
+    return step.emitOpError("is not one of a schedule's transform.kgen steps");
+  if (isa<transform::DistributeOp>(step) && !target.isGpu)
+    return refuse("a GPU's threads");
+  if (isa<transform::UseTensorCoresOp>(step) && !target.hasWgmma)
+    return refuse("wgmma");
+  if (auto work = dyn_cast<transform::AssignWorkOp>(step);
+      work && work.getCluster() > 1 && !target.hasClusters)
+    return refuse("clusters");
+  return success();
+}
+
+static LogicalResult checkSchedule(ModuleOp schedule, ModuleOp payload,
+                                   const Target &target) {
+  auto version = schedule->getAttrOfType<IntegerAttr>(kScheduleVersionAttrName);
+  if (!version || version.getValue() != kScheduleVersion)
+    return emitError(schedule.getLoc())
+           << "a schedule must be a module with " << kScheduleVersionAttrName
+           << " = " << kScheduleVersion << "; --emit schedule prints one";
+  for (Operation &op : schedule.getOps()) {
+    auto sequence = dyn_cast<NamedSequenceOp>(op);
+    if (!sequence || sequence.isExternal() || sequence.getNumArguments() != 1 ||
+        !isa<transform::AnyOpType>(sequence.getArgumentTypes().front()))
+      return op.emitOpError("must be a named sequence that takes one kernel");
+    if (!payload.lookupSymbol<KernelOp>(sequence.getName())) {
+      InFlightDiagnostic error = emitError(op.getLoc());
+      error << "there is no kernel '" << sequence.getName()
+            << "'; the kernels are";
+      for (KernelOp kernel : payload.getOps<KernelOp>())
+        error << " '" << kernel.getName() << "'";
+      return error;
+    }
+    for (Operation &step : sequence.getOps())
+      if (failed(checkStep(step, target)))
+        return failure();
+    if (sequence.getOps<transform::TileOp>().empty())
+      return emitError(op.getLoc(), "a sequence needs a transform.kgen.tile");
+  }
+  return success();
+}
+
+namespace {
+
+struct ChooseSchedule
+    : mlir::kgen::impl::ChooseSchedulePassBase<ChooseSchedule> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp payload = getOperation();
+    std::optional<Target> chosen = lookUpTarget(payload, target);
+    OwningOpRef<ModuleOp> schedule = given.empty()
+                                         ? createEmptySchedule(payload.getLoc())
+                                         : parseSchedule(given, &getContext());
+    if (!chosen || !schedule ||
+        failed(checkSchedule(*schedule, payload, *chosen)))
+      return signalPassFailure();
+    if (multiprocessors > 0)
+      chosen->multiprocessors = multiprocessors;
+
+    auto builder = OpBuilder::atBlockEnd(schedule->getBody());
+    for (KernelOp kernel : payload.getOps<KernelOp>())
+      if (!schedule->lookupSymbol(kernel.getName()))
+        buildSequence(builder, kernel, chooseSchedule(kernel, *chosen));
+    schedule->setName(kScheduleModuleName);
+    payload.push_back(schedule.release());
+  }
+};
+
+struct ApplySchedule : mlir::kgen::impl::ApplySchedulePassBase<ApplySchedule> {
+  using Base::Base;
+
+  void runOnOperation() override {
+    ModuleOp payload = getOperation();
+    auto schedule = payload.lookupSymbol<ModuleOp>(kScheduleModuleName);
+    if (!schedule) {
+      emitError(payload.getLoc(), "there is no module @schedule to apply");
+      return signalPassFailure();
+    }
+    std::optional<Target> chosen = lookUpTarget(payload, target);
+    if (!chosen || failed(checkSchedule(schedule, payload, *chosen)))
+      return signalPassFailure();
+    for (NamedSequenceOp sequence : schedule.getOps<NamedSequenceOp>())
+      if (failed(transform::applyTransformNamedSequence(
+              payload.lookupSymbol(sequence.getName()), sequence, schedule,
+              transform::TransformOptions().enableExpensiveChecks(false))))
+        return signalPassFailure();
+    schedule.erase();
+  }
+};
+
+} // namespace

@@ -1,0 +1,61 @@
+#include "KGen/Schedule/Schedule.h"
+
+#include "Heuristics.h"
+#include "mlir/Dialect/Transform/IR/TransformOps.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+Schedule mlir::kgen::chooseSchedule(KernelOp kernel, const Target &target) {
+  KernelFacts facts(kernel);
+  std::optional<Schedule> schedule;
+  if (target.hasWgmma)
+    schedule = chooseTensorCoreSchedule(facts, target);
+  if (!schedule)
+    schedule = target.isGpu ? chooseThreadSchedule(facts, target)
+                            : chooseCpuSchedule(facts, target);
+  // Dealing these out to blocks would repeat a reduction.
+  for (const DimFacts &dim : facts.dims)
+    if (dim.isOutput && !dim.isRow &&
+        (dim.isDynamic ||
+         dim.size > std::max<int64_t>(schedule->tile.lookup(dim.name), 1)))
+      schedule->serial.push_back(dim.name);
+  return *schedule;
+}
+
+static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
+                       const Schedule &schedule) {
+  auto withoutOnes = [&](NamedSizes sizes) {
+    sizes.remove_if([](auto entry) { return entry.second == 1; });
+    return getNamedSizesAttr(builder.getContext(), sizes);
+  };
+  SmallVector<Attribute> serial(schedule.serial.begin(), schedule.serial.end());
+  transform::TileOp::create(builder, loc, kernel, withoutOnes(schedule.tile),
+                            serial.empty() ? ArrayAttr()
+                                           : builder.getArrayAttr(serial));
+  if (const auto &cores = schedule.tensorCores)
+    transform::UseTensorCoresOp::create(builder, loc, kernel, cores->rows,
+                                        cores->warpgroups, cores->stages,
+                                        cores->pingPong);
+  if (!schedule.threads.empty())
+    transform::DistributeOp::create(builder, loc, kernel,
+                                    withoutOnes(schedule.threads),
+                                    withoutOnes(schedule.vectors));
+  if (const auto &work = schedule.work)
+    transform::AssignWorkOp::create(builder, loc, kernel, work->blocks,
+                                    work->along, work->band, work->cluster,
+                                    work->descending);
+  transform::YieldOp::create(builder, loc);
+}
+
+void mlir::kgen::buildSequence(OpBuilder &builder, KernelOp kernel,
+                               const Schedule &schedule) {
+  auto sequence = transform::NamedSequenceOp::create(
+      builder, kernel.getLoc(), kernel.getSymName(),
+      builder.getType<transform::AnyOpType>(), TypeRange(),
+      [&](OpBuilder &nested, Location loc, BlockArgument handle) {
+        buildSteps(nested, loc, handle, schedule);
+      });
+  sequence.setArgAttr(0, transform::TransformDialect::kArgReadOnlyAttrName,
+                      builder.getUnitAttr());
+}
