@@ -35,14 +35,19 @@ void tile::sinkToFirstUse(Block &block) {
   }
 
   DenseSet<Operation *> waiting;
+  SmallVector<Operation *> sinceFixedPoint;
   for (Operation &op : llvm::make_early_inc_range(block)) {
     if (op.getNumRegions() == 0 && op.getNumResults() > 0 &&
         isMemoryEffectFree(&op)) {
       waiting.insert(&op);
+      sinceFixedPoint.push_back(&op);
       continue;
     }
     op.walk([&](Operation *user) { placeOperands(user, &op, waiting); });
-    if (isFixedPoint(&op))
-      waiting.clear();
+    if (!isFixedPoint(&op))
+      continue;
+    for (Operation *early : std::exchange(sinceFixedPoint, {}))
+      if (waiting.erase(early))
+        early->moveBefore(&op);
   }
 }

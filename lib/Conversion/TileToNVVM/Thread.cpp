@@ -153,8 +153,15 @@ Value Thread::getTensorMap(Value memory, int64_t outer, int64_t lines) {
        {LLVM::LLVMDialect::getAlignAttrName(),
         builder.getI64IntegerAttr(kMapAlignment)},
        {NVVM::NVVMDialect::getGridConstantAttrName(), builder.getUnitAttr()}});
-  (void)function.insertArgument(function.getNumArguments(),
-                                builder.getType<LLVM::LLVMPointerType>(),
-                                attributes, memory.getLoc());
-  return parameter = function.getArguments().back();
+  // insertArgument cannot rebuild the type of a function that returns void.
+  parameter = function.getBody().addArgument(
+      builder.getType<LLVM::LLVMPointerType>(), memory.getLoc());
+  SmallVector<DictionaryAttr> all;
+  function.getAllArgAttrs(all);
+  all.push_back(attributes);
+  function.setFunctionType(LLVM::LLVMFunctionType::get(
+      function.getFunctionType().getReturnType(),
+      llvm::to_vector(function.getBody().getArgumentTypes())));
+  function.setAllArgAttrs(all);
+  return parameter;
 }

@@ -108,10 +108,8 @@ RolesOp WarpSpecializer::createRoles() {
   constexpr int64_t kRegistersPerLane = 65536 / kWarpgroupSize;
   constexpr int64_t kMostRegisters = 240;
   bool computes = false;
-  Region code;
-  code.emplaceBlock().getOperations().splice(code.front().end(),
-                                             kernel.getBody()->getOperations());
-  builder.setInsertionPointToEnd(kernel.getBody());
+  Operation *code = &kernel.getBody()->front();
+  builder.setInsertionPoint(code);
   for (Ring &ring : rings) {
     SmallVector<Type> matrices;
     bool isMulticast = false;
@@ -147,10 +145,13 @@ RolesOp WarpSpecializer::createRoles() {
       RolesOp::create(builder, computes ? kWarpgroupSize : 1, producerRegisters,
                       consumers, consumerRegisters, pingPong);
   roles.getProducer().emplaceBlock();
-  roles.getConsumer().takeBody(code);
+  Block &consumer = roles.getConsumer().emplaceBlock();
+  consumer.getOperations().splice(consumer.end(),
+                                  kernel.getBody()->getOperations(),
+                                  code->getIterator(), kernel.getBody()->end());
   for (Ring &ring : rings)
     if (ring.block == kernel.getBody())
-      ring.block = &roles.getConsumer().front();
+      ring.block = &consumer;
   if (GridAttr grid = kernel.getGridAttr())
     kernel.setGridAttr(GridAttr::get(kernel.getContext(), grid.getBlocks(),
                                      (consumers + 1) * kWarpgroupSize,
