@@ -1,4 +1,4 @@
-// The values that compiled kernels give on the CPU.
+// Launch plans, and the values that compiled kernels give on the CPU.
 
 #include "KGen/Compiler/Compiler.h"
 #include "Compiler/CudaToolkit.h"
@@ -108,6 +108,27 @@ protected:
     return result;
   }
 
+  /// Compiles a lowered module for the emulator, with `body` in its operator.
+  llvm::Expected<mlir::kgen::Program> finish(llvm::StringRef body) {
+    std::string text = R"(
+      llvm.func @kernel(%x: !llvm.ptr<1>, %size: i64, %y: !llvm.ptr<1>, %map:
+          !llvm.ptr {kgen.tensor_map = #kgen.tensor_map<operand 1, box [8], swizzle 0>})
+          attributes {kgen.grid = #kgen.grid<blocks = 3, threads = 64>} {
+        llvm.return
+      }
+      kgen.operator "test" {
+        %n = kgen.axis "N" = 5 dynamic
+        %c8 = arith.constant 8 : i64
+        %size = arith.muli %n, %c8 : i64
+        %x = kgen.input "x" [%size] : tensor<?xf32>
+        %memory = kgen.alloc [%c8] : tensor<8xf32>)" +
+                       body.str() + "}";
+    auto module = mlir::parseSourceString<mlir::ModuleOp>(text, &context);
+    return mlir::kgen::compile(
+        *module, [](mlir::OpPassManager &) {},
+        {.target = *mlir::kgen::findTarget("sm_90a"), .forEmulator = true});
+  }
+
   mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
   CpuDevice device;
 };
@@ -214,6 +235,36 @@ TEST_F(KernelTest, ApproximationsAreAccurateEverywhere) {
       ASSERT_TRUE(isRight) << name << " of " << x.getDouble(i) << " gives "
                            << got << ", which is off by " << got - want;
     }
+  }
+}
+
+TEST_F(KernelTest, PlanPassesSizesAndTensorMaps) {
+  mlir::kgen::Program program = cantFail(finish(R"(
+      %y = kgen.launch @kernel(%x : tensor<?xf32>) into(%memory : tensor<8xf32>)
+      kgen.output "y" = %y : tensor<8xf32>)"));
+  EXPECT_TRUE(program.plan.workspace.empty());
+  const Launch &launch = program.plan.launches.at(0);
+  EXPECT_EQ(launch.grid.threads, 64);
+  EXPECT_EQ(cantFail(std::get<Size>(launch.parameters.at(1)).evaluate({7})),
+            56);
+  EXPECT_EQ(std::get<TensorMapParameter>(launch.parameters.at(3)).tensor.kind,
+            Operand::Kind::Output);
+  EXPECT_EQ(toString(load(program, device).takeError()).find("a program"), 0U);
+}
+
+TEST_F(KernelTest, PlanRefusesWhatCannotRun) {
+  std::pair<const char *, const char *> cases[] = {
+      {R"( kgen.output "y" = %x : tensor<?xf32>)", "memory of its own"},
+      {" %y = kgen.launch @other() into(%memory : tensor<8xf32>)",
+       "@other to be an llvm.func"},
+      {" %y = kgen.launch @kernel() into(%memory : tensor<8xf32>)",
+       "has no tensor that suits"},
+      {" %y = kgen.launch @kernel(%memory : tensor<8xf32>) "
+       "into(%memory : tensor<8xf32>)",
+       "passes 3 parameters, but @kernel takes 4"}};
+  for (auto [body, cause] : cases) {
+    std::string error = toString(finish(body).takeError());
+    EXPECT_NE(error.find(cause), std::string::npos) << error;
   }
 }
 
