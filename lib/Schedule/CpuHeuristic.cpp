@@ -7,7 +7,6 @@ using namespace mlir;
 using namespace mlir::kgen;
 
 constexpr int64_t kLanes = 8;
-constexpr int64_t kAccumulators = 12;
 constexpr int64_t kBlocksPerCore = 4;
 
 /// How many reads would have to gather a vector along `dim`.
@@ -70,14 +69,16 @@ static void tileProduct(Schedule &schedule, const KernelFacts &facts,
                         const DimFacts &vector) {
   const DimFacts &rows = facts.get(facts.reuse[0]);
   const DimFacts &columns = facts.get(facts.reuse[1]);
-  int64_t share = kAccumulators / std::ssize(facts.reductions);
+  // Several products, as in a gated unit, share the twelve accumulators.
+  auto share = [&](int64_t count) {
+    return std::max<int64_t>(count / std::ssize(facts.reductions), 1);
+  };
   if (vector.name == rows.name || vector.name == columns.name) {
-    setTile(schedule, vector.name == rows.name ? columns : rows,
-            std::max<int64_t>(share / 2, 1));
-    setTile(schedule, vector, 2 * kLanes);
+    setTile(schedule, vector.name == rows.name ? columns : rows, 6);
+    setTile(schedule, vector, share(2) * kLanes);
   } else {
-    setTile(schedule, rows, std::max<int64_t>(share / 4, 1));
-    setTile(schedule, columns, 4);
+    setTile(schedule, rows, 3);
+    setTile(schedule, columns, share(4));
     setTile(schedule, vector, kLanes);
   }
   // Each block then meets a tile of columns several times while it is cached.
@@ -98,8 +99,11 @@ Schedule mlir::kgen::chooseCpuSchedule(const KernelFacts &facts,
     tileProduct(schedule, facts, vectors.front());
     return schedule;
   }
+  // A running maximum makes lanes meet in every step, so its steps are long.
+  bool isOnline = !KernelOp(facts.kernel).getOps<CentreOp>().empty();
   for (const DimFacts &dim : vectors)
-    setTile(schedule, dim, (repeatsReductions(facts, dim) ? 8 : 2) * kLanes);
+    setTile(schedule, dim,
+            (isOnline || repeatsReductions(facts, dim) ? 8 : 2) * kLanes);
 
   // Neighbouring work items go to different cores, so where there are rows
   // enough, each item is a whole one.
