@@ -2,6 +2,7 @@
 
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Dialect/KGen/IR/KGenAttrs.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
@@ -26,6 +27,15 @@ namespace mlir::kgen {
 using namespace mlir;
 using namespace mlir::kgen;
 
+/// Removes what only the launch plan needs.
+static void erasePlan(ModuleOp module) {
+  for (auto op : llvm::make_early_inc_range(module.getOps<OperatorOp>()))
+    op.erase();
+  for (auto kernel : module.getOps<LLVM::LLVMFuncOp>())
+    for (unsigned index : llvm::seq(kernel.getNumArguments()))
+      kernel.removeArgAttr(index, kTensorMapAttrName);
+}
+
 static RewritePatternSet collectPatterns(const LLVMTypeConverter &types) {
   RewritePatternSet patterns(&types.getContext());
   populateSCFToControlFlowConversionPatterns(patterns);
@@ -47,8 +57,7 @@ struct ConvertKernelsToLLVMPass
     : kgen::impl::ConvertKernelsToLLVMPassBase<ConvertKernelsToLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
-    for (auto op : llvm::make_early_inc_range(module.getOps<OperatorOp>()))
-      op.erase();
+    erasePlan(module);
 
     LLVMTypeConverter types(&getContext());
     types.addConversion(

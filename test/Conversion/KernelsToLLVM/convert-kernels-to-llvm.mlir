@@ -24,3 +24,10 @@ llvm.func @only_ops_without_an_intrinsic_become_ptx(%barrier: !llvm.ptr<3>, %n: 
   nvvm.wgmma.fence.aligned
   llvm.return
 }
+
+// Translation would warn about the attribute.
+// CHECK-LABEL: @tensor_map_is_erased(%arg0: !llvm.ptr)
+llvm.func @tensor_map_is_erased(
+    %map: !llvm.ptr {kgen.tensor_map = #kgen.tensor_map<operand 0, box [8], swizzle 0>}) {
+  llvm.return
+}
