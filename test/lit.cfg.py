@@ -9,7 +9,7 @@ import lit.formats
 config.name = "KGen"
 config.test_format = lit.formats.ShTest()
 config.suffixes = [".mlir", ".test"]
-config.excludes = ["Inputs", "acceptance", "python", "unit"]
+config.excludes = ["Inputs", "acceptance", "generator", "python", "unit"]
 config.test_source_root = str(Path(__file__).parent)
 config.test_exec_root = f"{config.kgen_build_dir}/test"
 config.environment["PATH"] = os.pathsep.join(

@@ -1,0 +1,250 @@
+"""Random spellings of the operators that have fast paths, which random expressions would seldom reach."""
+
+from collections.abc import Sequence
+
+from definition import FLOAT8S, FLOATS, HALVES, Definition
+
+ACTIVATIONS = ["relu", "gelu", "gelu_tanh", "silu", "tanh", "sigmoid", "abs"]
+
+
+def maybe_shuffled(d: Definition, indices: Sequence[str]) -> list[str]:
+    return d.dice.shuffled(indices) if d.dice.chance(0.2) else list(indices)
+
+
+def choose_operand_type(d: Definition) -> str:
+    return d.dice.choice(HALVES * 8 + FLOAT8S + ["float32", "float32"])
+
+
+def read_operand(d: Definition, batch: Sequence[str], matrix: Sequence[str], dtype: str) -> str:
+    """An operand of a product, in any order and perhaps computed."""
+    dice, indices = d.dice, maybe_shuffled(d, [*batch, *d.dice.shuffled(matrix)])
+    if dice.chance(0.7):
+        return d.read(indices, dtype)
+    other = dice.choice(matrix)
+    shape = [index.upper() for index in indices]
+
+    def at(subscript: str) -> str:
+        return f"{d.add_input(shape, dtype)}[{','.join(subscript if i == other else i for i in indices)}]"
+
+    return dice.choice(
+        [
+            lambda: f"{dice.choice(ACTIVATIONS)}({d.read(indices, dtype)})",
+            lambda: f"({d.read(indices, dtype)} * {d.read([other], dtype)})",
+            lambda: f"({d.read(indices, dtype)} + 1)",
+            lambda: f"({d.read(indices, 'int8')} / 128)",
+            lambda: f"((({d.read(indices, 'uint8')} >> 4 * ({other} % 2) & 15) - 8) / 8)",
+            lambda: f"({d.read(indices, dtype)} if {matrix[0]} >= {matrix[1]} else 0)",
+            lambda: f"pad({at(f'{other} + {dice.choice([-8, -1, 3, 8, 64])}')}, {dice.choice([0, 0, 1])})",
+            lambda: at(d.read([other], "int32", "at")),
+            lambda: at(dice.choice([f"{other} // 2", f"{other.upper()} - 1 - {other}", f"{other} % 16"])),
+        ]
+    )()
+
+
+def add_epilogue(d: Definition, value: str, indices: Sequence[str], dtype: str) -> str:
+    dice = d.dice
+    while dice.chance(0.45):
+        operand = d.read(dice.subset(indices, 0.6), dice.choice([dtype, dtype, "float32"]))
+        forms = [f"{dice.choice(ACTIVATIONS)}({value})", f"({value} + {operand})", f"({value} * tanh({operand}))"]
+        value = dice.choice([*forms, f"({value} if {indices[-1]} <= {indices[-2]} else {operand})"])
+    return value
+
+
+def store_matrix(d: Definition, value: str, indices: Sequence[str], dtype: str) -> None:
+    """Stores a product's result, reduces it, or both."""
+    dice = d.dice
+    stored = dice.choice([dtype, dtype, "float32"]) if dtype in HALVES else "float32"
+    d.compute.append(f"r[{','.join(indices)}] = {value} " + " ".join(f"for {i} in {i.upper()}" for i in indices))
+    result = f"r[{','.join(indices)}]"
+    if dice.chance(0.85):
+        d.store(maybe_shuffled(d, indices), stored, result)
+    if d.outputs and dice.chance(0.8):
+        return
+    along = dice.choice(indices[-2:])
+    combiner = dice.choice(["max", "min", "logsumexp", "mean"])
+    reduced = f"{combiner}(abs({result}) for {along} in {along.upper()})"
+    if dice.chance(0.3):
+        d.store(indices, stored, f"{result} / (1 + {reduced})")
+    else:
+        d.store([index for index in indices if index != along], stored, reduced)
+
+
+def write_product(d: Definition) -> None:
+    dice, dtype = d.dice, choose_operand_type(d)
+    batch = dice.subset(["b", "g"], 0.2)
+    most = 130 if batch else 400
+    d.axes |= {index.upper(): dice.size(4) for index in batch}
+    d.axes |= {axis: dice.aligned_size(most) for axis in "MNK"}
+    if dice.chance(0.15):
+        d.axes |= {"M": dice.size(16), "N": dice.aligned_size(130), "K": dice.aligned_size(5000)}
+    rows = read_operand(d, batch, "mk", dtype)
+
+    def multiply() -> str:
+        condition = dice.choice(["k <= m", "k > n", "k % 3 != 0", "k < K - 5"])
+        right = read_operand(d, dice.subset(batch, 0.6), "nk", dtype)
+        term = " * ".join(dice.shuffled([rows, right]))
+        return f"(sum({term} for k in K{f' if {condition}' if dice.chance(0.12) else ''}) / sqrt(K + 1))"
+
+    value = multiply()
+    if dice.chance(0.2):
+        value = dice.choice([f"(silu({value}) * {multiply()})", f"({value} + {multiply()})"])
+    store_matrix(d, add_epilogue(d, value, [*batch, "m", "n"], dtype), [*batch, "m", "n"], dtype)
+
+
+def write_chain(d: Definition) -> None:
+    dice, dtype = d.dice, d.dice.choice(HALVES)
+    d.axes |= {axis: dice.aligned_size(200) for axis in "MNKH"}
+    first = f"sum({read_operand(d, [], 'mk', dtype)} * {d.read(dice.shuffled('hk'), dtype)} for k in K) / sqrt(K + 1)"
+    hidden = f"{dice.choice(ACTIVATIONS)}({first})"
+    if dice.chance(0.3):
+        hidden = d.store("mh", dtype, hidden)
+    second = f"(sum({hidden} * {d.read(dice.shuffled('nh'), dtype)} for h in H) / sqrt(H + 1))"
+    d.store(maybe_shuffled(d, "mn"), dtype, add_epilogue(d, second, "mn", dtype))
+
+
+def write_window(d: Definition) -> None:
+    """A convolution, grouped or not, or a pool."""
+    dice, dtype = d.dice, choose_operand_type(d)
+    d.axes |= {"N": dice.size(3), "C": dice.aligned_size(72), "K": dice.aligned_size(72)}
+    subscripts, places, taps = [], [], []
+    for place, tap, extent in [("p", "r", "H"), ("q", "s", "W")][: dice.choice([1, 2, 2])]:
+        width, stride, dilation = dice.choice([1, 2, 3, 3, 4]), dice.choice([1, 1, 2, 3]), dice.choice([1, 1, 1, 2])
+        border, reach = dice.randint(0, width // 2 + 1), dilation * (width - 1)
+        d.axes |= {extent: dice.size(16), tap.upper(): width}
+        d.axes[place.upper()] = f"max(({extent} + {2 * border - reach - 1}) // {stride} + 1, 0)"
+        subscripts.append((f"{stride} * {place} + {dilation} * {tap} - {border}", extent))
+        places.append(place)
+        taps.append(tap)
+    mode = dice.choice(["dense", "dense", "dense", "depthwise", "pool"])
+    channel = ("c", "C") if mode == "dense" else ("k", "K")
+    is_channels_last = dice.chance(0.7)
+    layout = [("n", "N"), *subscripts, channel] if is_channels_last else [("n", "N"), channel, *subscripts]
+    image = f"{d.add_input([axis for _, axis in layout], dtype)}[{','.join(text for text, _ in layout)}]"
+    summed = [*taps, "c"] if mode == "dense" else taps
+    clauses = " ".join(f"for {index} in {index.upper()}" for index in dice.shuffled(summed))
+    if mode == "pool":
+        value = dice.choice([f"max(pad({image}, -inf) {clauses})", f"mean(pad({image}, 0) {clauses})"])
+    else:
+        weight = d.read(maybe_shuffled(d, ["k", *summed]), dtype)
+        value = f"(sum(pad({image}, {dice.choice([0, 0, 0, 1])}) * {weight} {clauses}) / 16)"
+    indices = ["n", *places, "k"] if is_channels_last else ["n", "k", *places]
+    d.store(indices, dtype if dtype in HALVES else "float32", add_epilogue(d, value, indices, dtype))
+
+
+def spell_softmax(d: Definition, rows: str, condition: str | None) -> tuple[str, str, str]:
+    """The numerator and the denominator of the softmax of `s` along j, and the filter that their users need."""
+    dice, score = d.dice, f"s[{rows},j]"
+    only = ""
+    if condition and dice.chance(0.4):
+        only = f" if {condition}"
+    elif condition:
+        masked = [f"{score} if {condition} else -inf", f"{score} + (0 if {condition} else -inf)"]
+        d.compute.append(f"z[{rows},j] = {dice.choice([*masked, f'-1e30 if not ({condition}) else {score}'])}")
+        score = f"z[{rows},j]"
+    if dice.chance(0.15):
+        d.compute.append(f"top[{rows}] = logsumexp({score} for j in J{only})")
+        return f"exp({score} - top[{rows}])", "1", only
+    d.compute.append(f"top[{rows}] = max({score} for j in J{only})")
+    gap = f"({score} - top[{rows}])"
+    forms = [f"exp{gap}", f"exp{gap}", f"exp2({gap} * 1.5)", f"exp({gap} / 2)", f"exp(-(top[{rows}] - {score}))"]
+    d.compute.append(f"e[{rows},j] = {dice.choice(forms)}")
+    d.compute.append(f"total[{rows}] = sum(e[{rows},j] for j in J{only})")
+    return f"e[{rows},j]", f"total[{rows}]", only
+
+
+def choose_mask(d: Definition, row: str, batch: str) -> str | None:
+    if d.dice.chance(0.35):
+        return None
+    reach = d.dice.choice([1, 17, 64, 100])
+    forms = [f"j <= {row}", f"j <= {row} + J - {row.upper()}", f"0 <= {row} - j < {reach}", f"j >= {row}"]
+    forms += [f"j < {row}", f"abs({row} - j) < {reach}", f"j // 32 == {row} // 32", f"(j < 4 or j > {row} - {reach})"]
+    if d.dice.chance(0.3):
+        length = f"j < {d.read([batch], 'int32', 'length')}"
+        return d.dice.choice([length, f"{length} and j <= {row}", d.read([row, "j"], "bool", "keep")])
+    return d.dice.choice(forms)
+
+
+def write_attention(d: Definition) -> None:
+    dice, dtype = d.dice, d.dice.choice([*HALVES * 5, "float32"])
+    d.axes |= {"B": dice.size(2), "G": dice.size(2), "R": dice.choice([1, 1, 2, 4]), "H": "G * R"}
+    d.axes |= {"I": dice.size(200), "J": dice.size(300), "D": dice.choice([64, 64, 128, dice.aligned_size(136)])}
+    d.axes["E"] = "D" if dice.chance(0.8) else dice.aligned_size(136)
+    if dice.chance(0.2):
+        d.axes |= {"I": dice.size(2), "J": dice.size(1100)}
+    order = dice.choice([[0, 1, 2, 3], [0, 1, 2, 3], [0, 2, 1, 3], [0, 1, 3, 2]])
+
+    def read(shape: str, subscripts: Sequence[str]) -> str:
+        return f"{d.add_input([shape[n] for n in order], dtype)}[{','.join(subscripts[n] for n in order)}]"
+
+    head = dice.choice(["h // R", "h // R", "h % G"])
+    score = f"sum({read('BHID', 'bhid')} * {read('BGJD', ['b', head, 'j', 'd'])} for d in D) / sqrt(D + 1)"
+    if dice.chance(0.3):
+        bias = d.read([*dice.subset("hi", 0.7), "j"], dtype)
+        score = dice.choice([f"5 * tanh({score} / 5)", f"{score} - abs(i - j) / 64", f"{score} + {bias}"])
+    d.compute.append(f"s[b,h,i,j] = {score}")
+    weight, total, only = spell_softmax(d, "b,h,i", choose_mask(d, "i", "b"))
+    value = read("BGJE", ["b", head, "j", "e"])
+    forms = [f"sum({weight} * {value} for j in J{only}) / {total}"]
+    forms += [f"sum({weight} / {total} * {value} for j in J{only})"]
+    d.store(["bhie"[n] for n in order], dtype, dice.choice(forms))
+    if dice.chance(0.2):
+        d.store("bhi", "float32", f"top[b,h,i] + log({total})")
+
+
+def write_rows(d: Definition) -> None:
+    """A softmax, a loss or a norm, along rows or columns."""
+    dice, dtype = d.dice, d.dice.choice(FLOATS)
+    length = dice.size(40_000)
+    d.axes |= {"T": dice.size(max(2, min(300, 100_000 // (length + 1)))), "J": length}
+    indices = maybe_shuffled(d, "tj")
+    value = d.read(indices, dtype)
+    if dice.chance(0.3):
+        value = f"{value} + {d.read(indices, dtype)}"
+        value = d.store(indices, "float32", value) if dice.chance(0.5) else value
+    d.compute.append(f"s[t,j] = {value}")
+    mode = dice.choice(["softmax", "softmax", "loss", "layer", "rms", "pick"])
+    if mode in ("softmax", "loss"):
+        weight, total, only = spell_softmax(d, "t", choose_mask(d, "t", "t"))
+        if mode == "loss":
+            d.store("t", "float32", f"top[t] + log({total}) - s[t,{d.read('t', 'int64', 'at')}]")
+        else:
+            d.store(indices, dtype, f"{weight} / {total}{only}{' else 0' if only else ''}")
+    elif mode == "pick":
+        d.store("t", "int64", f"{dice.choice(['argmax', 'argmin'])}({d.read(indices, dtype)} for j in J)")
+        d.store("t", dtype, "max(s[t,j] for j in J)")
+    else:
+        d.compute.append("c[t,j] = s[t,j]" + (" - mean(s[t,l] for l in J)" if mode == "layer" else ""))
+        d.compute.append(f"scale[t] = rsqrt(mean(c[t,j] ** 2 for j in J) + {d.add_input(None, 'float32', 'eps')})")
+        d.store(indices, dtype, add_epilogue(d, f"(c[t,j] * scale[t] * {d.read('j', dtype)})", indices, dtype))
+        if dice.chance(0.3):
+            d.store("t", "float32", "scale[t]")
+
+
+def write_scan(d: Definition) -> None:
+    dice = d.dice
+    d.axes |= {"T": dice.size(9), "N": dice.size(600)}
+    order = dice.choice(["tj", "tj", "jt"])
+    is_integral = dice.chance(0.3)
+    dtype = "int32" if is_integral else dice.choice(FLOATS)
+    term = f"{d.add_input([{'t': 'T', 'j': 'N'}[i] for i in order], dtype)}[{','.join(order)}]"
+    combiner = dice.choice(["sum", "sum", "max", "min", "argmax", "any", *([] if is_integral else ["logsumexp"])])
+    if combiner == "any":
+        term = f"{term} > 2"
+    condition = dice.choice(["j <= n", "j < n", "j >= n", "j > n", "n >= j", "j <= n + 2", "j <= n and j % 2 == 0"])
+    stored = {"argmax": "int64", "any": "bool"}.get(combiner, dtype)
+    d.store(order.replace("j", "n"), stored, f"{combiner}({term} for j in N if {condition})")
+
+
+def write_total(d: Definition) -> None:
+    """Long reductions with few results."""
+    dice = d.dice
+    kept = dice.subset("t", 0.6)
+    d.axes |= {"T": dice.size(40), "I": dice.size(16), "J": dice.size(2000 if kept else 20_000)}
+    summed = dice.shuffled([*dice.subset("i", 0.4), "j"])
+    clauses = " ".join(f"for {index} in {index.upper()}" for index in summed)
+    x = d.read(maybe_shuffled(d, kept + summed), dice.choice(FLOATS))
+    forms = [("float32", f"{combiner}({x} {clauses})") for combiner in ("max", "min", "logsumexp")]
+    forms += [("float32", f"mean({x} ** 2 {clauses})"), ("int64", f"argmax({x} {clauses})")]
+    forms += [("int64", f"sum(j * ({x} > 0) {clauses})"), ("bool", f"all({x} < 3.5 {clauses})")]
+    for dtype, value in dice.sample(forms, dice.choice([1, 1, 2, 3])):
+        d.store(kept, dtype, value)

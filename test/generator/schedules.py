@@ -1,0 +1,145 @@
+"""Random schedules, drawn from what `--emit linalg` shows of each kernel."""
+
+import math
+import re
+from dataclasses import dataclass
+
+from definition import Dice
+
+# The most elements, padding included, that a schedule may make the emulator visit for one value.
+MOST_VISITS = 4_000_000
+
+Dims = tuple[str, ...]
+Sizes = dict[str, int]
+
+
+@dataclass
+class Kernel:
+    name: str
+    sizes: Sizes
+    """The size of each dimension."""
+    shapes: list[Dims]
+    """The dimensions of each value."""
+    products: list[tuple[Dims, ...]]
+    """The dimensions of each contraction's two operands and result."""
+
+    def count_most(self, sizes: Sizes) -> int:
+        return max((math.prod(sizes[dim] for dim in shape) for shape in self.shapes), default=1)
+
+
+def find_dims(text: str) -> list[Dims]:
+    return [tuple(re.findall(r"\w+", names)) for names in re.findall(r"#kgen\.over<([^>]*)>", text)]
+
+
+def parse_kernels(linalg: str) -> list[Kernel]:
+    kernels = []
+    for text in linalg.split("kgen.kernel @")[1:]:
+        iotas = re.findall(r"kgen\.iota (?:size \S+ hint (\d+) )?: tensor<(\d+|\?)xi64, #kgen\.over<(\w+)>", text)
+        sizes = {dim: int(hint or size) for hint, size, dim in iotas}
+        products = [tuple(find_dims(line)[:3]) for line in text.splitlines() if "linalg.contract" in line]
+        kernels.append(Kernel(text[: text.index("(")], sizes, find_dims(text), products))
+    return kernels
+
+
+def format_sizes(sizes: Sizes) -> str:
+    return "[" + ", ".join(f"{dim} = {size}" for dim, size in sizes.items() if size > 1) + "]"
+
+
+def tile_step(dice: Dice, tile: Sizes) -> str:
+    serial = ", ".join(f'"{dim}"' for dim in dice.subset(list(tile), 0.12))
+    return f"tile %kernel {format_sizes(tile)}" + (f" serial [{serial}]" if serial else "")
+
+
+def draw_cpu_steps(dice: Dice, kernel: Kernel) -> list[str]:
+    tile = dict.fromkeys(kernel.sizes, 1)
+    for dim in dice.shuffled(list(tile)):
+        size = dice.choice([1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 32, 64, max(kernel.sizes[dim], 1)])
+        if kernel.count_most(tile | {dim: size}) <= 256:
+            tile[dim] = size
+    return [tile_step(dice, tile)]
+
+
+def draw_thread_steps(dice: Dice, kernel: Kernel) -> list[str]:
+    threads, vectors, held = (dict.fromkeys(dice.shuffled(list(kernel.sizes)), 1) for _ in range(3))
+    spare = dice.choice([32, 64, 128, 128, 256, 256, 1024])
+    for dim in threads:
+        useful = [count for count in (1, 2, 4, 8, 16, 32, 64, 256, 1024) if count <= min(spare, 2 * kernel.sizes[dim])]
+        threads[dim] = dice.choice(useful + useful[-2:]) if useful else 1
+        spare //= threads[dim]
+        vector, repeats = dice.choice([1, 1, 2, 3, 4, 4, 8, 16]), dice.choice([1, 1, 1, 2, 3, 4, 5])
+        if kernel.count_most(held | {dim: vector * repeats}) <= 48:
+            vectors[dim], held[dim] = vector, vector * repeats
+    tile = {dim: threads[dim] * held[dim] for dim in threads}
+    padded = {dim: math.ceil(size / tile[dim]) * held[dim] for dim, size in kernel.sizes.items()}
+    terms = [math.prod(padded[dim] for dim in {*lhs, *rhs}) for lhs, rhs, _ in kernel.products]
+    if max([kernel.count_most(padded), *terms]) * max(32, math.prod(threads.values())) > MOST_VISITS:
+        return []
+    return [
+        tile_step(dice, tile),
+        f"distribute %kernel threads {format_sizes(threads)} vectors {format_sizes(vectors)}",
+    ]
+
+
+def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
+    def pick(dims: list[str]) -> str:
+        return max(dims, key=lambda dim: (kernel.sizes[dim] + 1) * dice.uniform(0.3, 1))
+
+    def is_rows(dim: str) -> bool:
+        return all((dim in lhs) != (dim in rhs) and dim in result for lhs, rhs, result in kernel.products)
+
+    if not (candidates := list(filter(is_rows, kernel.sizes))):
+        return []
+    rows = pick(candidates)
+    warpgroups = dice.choice([1, 2, 2, 2, 3])
+    ping_pong = warpgroups == 2 and dice.chance(0.4)
+    tile = {rows: 64 * dice.choice([1, 1, 2]) * (1 if ping_pong else warpgroups)}
+    for lhs, rhs, result in kernel.products:
+        own, other = (lhs, rhs) if rows in lhs else (rhs, lhs)
+        columns, summed = [dim for dim in other if dim not in own], [dim for dim in other if dim not in result]
+        if not columns or not summed:
+            return []
+        if not any(dim in tile for dim in summed):
+            tile[pick(summed)] = dice.choice([16, 48, 64, 64, 64, 64, 64, 128, 128])
+        if not any(dim in tile for dim in columns):
+            sizes = [16, 48, 64, 64, 64, 80, 128, 128, 128, 176, 192, 256]
+            tile[pick(columns)] = dice.choice(sizes + ([8, 24, 72] if len(kernel.products) == 1 else []))
+    choices = f'rows "{rows}" warpgroups {warpgroups} stages {dice.randint(1, 5)}{" ping_pong" if ping_pong else ""}'
+    return [tile_step(dice, tile), f"use_tensor_cores %kernel {choices}"]
+
+
+def draw_work_step(dice: Dice, kernel: Kernel, has_clusters: bool) -> str:
+    step = "assign_work %kernel"
+    if dice.chance(0.7):
+        step += f" blocks {dice.choice([1, 2, 3, 4, 7, 132])}"
+    if kernel.sizes and dice.chance(0.7):
+        step += f' along "{dice.choice(list(kernel.sizes))}"'
+        step += f" band {dice.choice([2, 3, 8])}" if dice.chance(0.4) else ""
+        step += f" cluster {dice.choice([2, 2, 2, 3, 4, 8])}" if has_clusters and dice.chance(0.4) else ""
+        step += " descending" if dice.chance(0.3) else ""
+    return step
+
+
+def draw_steps(dice: Dice, kernel: Kernel, target: str) -> list[str]:
+    """A kernel's steps, or none to leave it to the heuristic."""
+    if target == "cpu":
+        steps = draw_cpu_steps(dice, kernel)
+    elif target == "sm_90a" and kernel.products and dice.chance(0.85):
+        steps = draw_tensor_core_steps(dice, kernel)
+    else:
+        steps = draw_thread_steps(dice, kernel) or draw_thread_steps(dice, kernel)
+    if steps and dice.chance(0.7):
+        steps.append(draw_work_step(dice, kernel, has_clusters=target == "sm_90a"))
+    return steps
+
+
+def draw_schedule(dice: Dice, kernels: list[Kernel], target: str) -> str | None:
+    lines = []
+    for kernel in kernels:
+        if steps := draw_steps(dice, kernel, target):
+            lines.append(
+                f"  transform.named_sequence @{kernel.name}(%kernel: !transform.any_op {{transform.readonly}}) {{"
+            )
+            lines += [f"    transform.kgen.{step}" for step in steps]
+            lines += ["    transform.yield", "  }"]
+    header = "module attributes {kgen.version = 1, transform.with_named_sequence} {"
+    return "\n".join([header, *lines, "}\n"]) if lines else None
