@@ -16,6 +16,10 @@ PRIMES = [2, 3, 5, 7, 13, 17, 31, 37, 61, 97, 131, 257, 521, 1031, 4099]
 TILES = [4, 8, 16, 32, 64, 128, 192, 256, 512, 1024, 2048, 4096, 8192, 32768]
 
 
+def element(tensor: str, subscripts: Sequence[str]) -> str:
+    return f"{tensor}[{','.join(subscripts)}]" if subscripts else tensor
+
+
 class Dice(random.Random):
     def chance(self, probability: float) -> bool:
         return self.random() < probability
@@ -62,13 +66,13 @@ class Definition:
 
     def read(self, indices: Sequence[str], dtype: str, stem: str = "x") -> str:
         """Reads a new input. Here and in `store`, an index ranges over the axis of its name in capitals."""
-        return f"{self.add_input([index.upper() for index in indices], dtype, stem)}[{','.join(indices)}]"
+        return element(self.add_input([index.upper() for index in indices], dtype, stem), indices)
 
     def store(self, indices: Sequence[str], dtype: str, expression: str) -> str:
         """Adds an output, and returns a read of it."""
         name = self.fresh("y")
         self.outputs[name] = {"shape": [index.upper() for index in indices], "dtype": dtype}
-        target = f"{name}[{','.join(indices)}]"
+        target = element(name, indices)
         self.compute.append(f"{target} = {expression}")
         return target
 

@@ -1,6 +1,6 @@
 """Random spellings of the operators that have fast paths, which random expressions would seldom reach."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from definition import FLOAT8S, FLOATS, HALVES, Definition
 
@@ -26,19 +26,19 @@ def read_operand(d: Definition, batch: Sequence[str], matrix: Sequence[str], dty
     def at(subscript: str) -> str:
         return f"{d.add_input(shape, dtype)}[{','.join(subscript if i == other else i for i in indices)}]"
 
-    return dice.choice(
-        [
-            lambda: f"{dice.choice(ACTIVATIONS)}({d.read(indices, dtype)})",
-            lambda: f"({d.read(indices, dtype)} * {d.read([other], dtype)})",
-            lambda: f"({d.read(indices, dtype)} + 1)",
-            lambda: f"({d.read(indices, 'int8')} / 128)",
-            lambda: f"((({d.read(indices, 'uint8')} >> 4 * ({other} % 2) & 15) - 8) / 8)",
-            lambda: f"({d.read(indices, dtype)} if {matrix[0]} >= {matrix[1]} else 0)",
-            lambda: f"pad({at(f'{other} + {dice.choice([-8, -1, 3, 8, 64])}')}, {dice.choice([0, 0, 1])})",
-            lambda: at(d.read([other], "int32", "at")),
-            lambda: at(dice.choice([f"{other} // 2", f"{other.upper()} - 1 - {other}", f"{other} % 16"])),
-        ]
-    )()
+    # Only the chosen form may add its inputs.
+    forms: list[Callable[[], str]] = [
+        lambda: f"{dice.choice(ACTIVATIONS)}({d.read(indices, dtype)})",
+        lambda: f"({d.read(indices, dtype)} * {d.read([other], dtype)})",
+        lambda: f"({d.read(indices, dtype)} + 1)",
+        lambda: f"({d.read(indices, 'int8')} / 128)",
+        lambda: f"((({d.read(indices, 'uint8')} >> 4 * ({other} % 2) & 15) - 8) / 8)",
+        lambda: f"({d.read(indices, dtype)} if {matrix[0]} >= {matrix[1]} else 0)",
+        lambda: f"pad({at(f'{other} + {dice.choice([-8, -1, 3, 8, 64])}')}, {dice.choice([0, 0, 1])})",
+        lambda: at(d.read([other], "int32", "at")),
+        lambda: at(dice.choice([f"{other} // 2", f"{other.upper()} - 1 - {other}", f"{other} % 16"])),
+    ]
+    return dice.choice(forms)()
 
 
 def add_epilogue(d: Definition, value: str, indices: Sequence[str], dtype: str) -> str:

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from definition import FLOAT8S, FLOATS, HALVES, INTEGERS, Definition
+from definition import FLOAT8S, FLOATS, HALVES, INTEGERS, Definition, element
 
 MOST_TERMS = 60_000
 
@@ -108,7 +108,7 @@ class Author:
         if self.dice.chance(0.2):
             own = self.dice.subset(list(scope), 0.5)[:2]
             table = self.definition.add_input([scope[index] for index in own], self.dice.choice(INTEGERS), "at")
-            return f"{table}[{','.join(own)}]{self.dice.choice(['', '', ' - 2', f' + {j}'])}", True
+            return f"{element(table, own)}{self.dice.choice(['', '', ' - 2', f' + {j}'])}", True
         forms = [f"{i} + 1", f"{i} - 4", f"{i} + 8", f"{axis} - 1 - {i}", f"{i} // 2", f"{i} // 8", f"{i} % 4"]
         forms += [f"({i} + 3) % {axis}", f"2 * {i}", f"{i} + {j} - 1", f"{i} - {j}", f"4 * {j} + {i}", f"{i} ^ 1"]
         forms += [f"min({i}, {j})", f"max({i} - 2, 0)", "0", f"{axis} - 1"]
@@ -125,7 +125,7 @@ class Author:
             tensor = Tensor(name, shape, "X" if kind == "R" else kind)
             self.tensors.append(tensor)
         subscripts = [self.subscript(axis, scope) for axis in tensor.shape]
-        text = f"{tensor.name}[{','.join(text for text, _ in subscripts)}]" if subscripts else tensor.name
+        text = element(tensor.name, [text for text, _ in subscripts])
         if any(strays for _, strays in subscripts) and self.dice.chance(0.7):
             return f"pad({text}, {self.dice.choice(CONSTANTS[kind])})"
         return text
@@ -187,7 +187,7 @@ class Author:
         kind = self.dice.choice("RRRRXIIB")
         value = self.expression(kind, scope, self.dice.randint(1, 3))
         name = self.definition.fresh("y" if is_output else "t")
-        target = f"{name}[{','.join(scope)}]" if scope else name
+        target = element(name, list(scope))
         if is_output:
             dtype = self.choose_storage(kind)
             self.definition.outputs[name] = {"shape": list(scope.values()), "dtype": dtype}

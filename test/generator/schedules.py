@@ -6,8 +6,10 @@ from dataclasses import dataclass
 
 from definition import Dice
 
-# The most elements, padding included, that a schedule may make the emulator visit for one value.
+# The most elements, with padding and repeats, that a schedule may make the emulator visit for one value.
 MOST_VISITS = 4_000_000
+# A term costs it this much less in wgmma than in a thread.
+WGMMA_DISCOUNT = 32
 
 Dims = tuple[str, ...]
 Sizes = dict[str, int]
@@ -23,6 +25,17 @@ class Kernel:
     products: list[tuple[Dims, ...]]
     """The dimensions of each contraction's two operands and result."""
 
+    written: set[str]
+    """The dimensions of the outputs."""
+
+    def count_visits(self, tile: Sizes, held: Sizes) -> int:
+        """The elements of its largest value that a thread visits, if each work item computes all that it needs."""
+        tiles = {dim: math.ceil(size / tile.get(dim, 1)) for dim, size in self.sizes.items()}
+        return max(
+            math.prod(tiles[dim] for dim in self.written.union(shape)) * math.prod(held.get(dim, 1) for dim in shape)
+            for shape in [(), *self.shapes, *(tuple({*lhs, *rhs}) for lhs, rhs, _ in self.products)]
+        )
+
     def count_most(self, sizes: Sizes) -> int:
         return max((math.prod(sizes[dim] for dim in shape) for shape in self.shapes), default=1)
 
@@ -37,7 +50,8 @@ def parse_kernels(linalg: str) -> list[Kernel]:
         iotas = re.findall(r"kgen\.iota (?:size \S+ hint (\d+) )?: tensor<(\d+|\?)xi64, #kgen\.over<(\w+)>", text)
         sizes = {dim: int(hint or size) for hint, size, dim in iotas}
         products = [tuple(find_dims(line)[:3]) for line in text.splitlines() if "linalg.contract" in line]
-        kernels.append(Kernel(text[: text.index("(")], sizes, find_dims(text), products))
+        written = {dim for line in re.findall(r"kgen\.write.*", text) for dims in find_dims(line) for dim in dims}
+        kernels.append(Kernel(text[: text.index("(")], sizes, find_dims(text), products, written))
     return kernels
 
 
@@ -70,9 +84,7 @@ def draw_thread_steps(dice: Dice, kernel: Kernel) -> list[str]:
         if kernel.count_most(held | {dim: vector * repeats}) <= 48:
             vectors[dim], held[dim] = vector, vector * repeats
     tile = {dim: threads[dim] * held[dim] for dim in threads}
-    padded = {dim: math.ceil(size / tile[dim]) * held[dim] for dim, size in kernel.sizes.items()}
-    terms = [math.prod(padded[dim] for dim in {*lhs, *rhs}) for lhs, rhs, _ in kernel.products]
-    if max([kernel.count_most(padded), *terms]) * max(32, math.prod(threads.values())) > MOST_VISITS:
+    if kernel.count_visits(tile, held) * max(32, math.prod(threads.values())) > MOST_VISITS:
         return []
     return [
         tile_step(dice, tile),
@@ -103,6 +115,8 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
         if not any(dim in tile for dim in columns):
             sizes = [16, 48, 64, 64, 64, 80, 128, 128, 128, 176, 192, 256]
             tile[pick(columns)] = dice.choice(sizes + ([8, 24, 72] if len(kernel.products) == 1 else []))
+    if kernel.count_visits(tile, tile) > MOST_VISITS * WGMMA_DISCOUNT:
+        return []
     choices = f'rows "{rows}" warpgroups {warpgroups} stages {dice.randint(1, 5)}{" ping_pong" if ping_pong else ""}'
     return [tile_step(dice, tile), f"use_tensor_cores %kernel {choices}"]
 
@@ -126,7 +140,7 @@ def draw_steps(dice: Dice, kernel: Kernel, target: str) -> list[str]:
     elif target == "sm_90a" and kernel.products and dice.chance(0.85):
         steps = draw_tensor_core_steps(dice, kernel)
     else:
-        steps = draw_thread_steps(dice, kernel) or draw_thread_steps(dice, kernel)
+        steps = next(filter(None, (draw_thread_steps(dice, kernel) for _ in range(8))), [])
     if steps and dice.chance(0.7):
         steps.append(draw_work_step(dice, kernel, has_clusters=target == "sm_90a"))
     return steps
