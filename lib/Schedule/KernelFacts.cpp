@@ -1,5 +1,6 @@
 #include "KernelFacts.h"
 
+#include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include <numeric>
 
 using namespace mlir;
@@ -56,6 +57,8 @@ KernelFacts::KernelFacts(KernelOp kernel) : kernel(kernel) {
         dim.isRow = false;
     }
   }
+  for (auto [iota, dim] : llvm::zip(kernel.getOps<IotaOp>(), dims))
+    dim.isRow |= iota->hasAttr(kPartAttrName);
   findReuse();
 }
 

@@ -58,8 +58,9 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
     return step.emitOpError() << "needs " << what << ", which the target "
                               << target.name << " does not have";
   };
-  if (!isa<transform::AssignWorkOp, transform::DistributeOp, transform::TileOp,
-           transform::UseTensorCoresOp, transform::YieldOp>(step))
+  if (!isa<transform::AssignWorkOp, transform::DistributeOp, transform::SplitOp,
+           transform::TileOp, transform::UseTensorCoresOp, transform::YieldOp>(
+          step))
     return step.emitOpError("is not one of a schedule's transform.kgen steps");
   if (isa<transform::DistributeOp>(step) && !target.isGpu)
     return refuse("a GPU's threads");
@@ -71,8 +72,7 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
   return success();
 }
 
-static LogicalResult checkSchedule(ModuleOp schedule, ModuleOp payload,
-                                   const Target &target) {
+static LogicalResult checkSchedule(ModuleOp schedule, const Target &target) {
   auto version = schedule->getAttrOfType<IntegerAttr>(kScheduleVersionAttrName);
   if (!version || version.getValue() != kScheduleVersion)
     return emitError(schedule.getLoc())
@@ -83,20 +83,47 @@ static LogicalResult checkSchedule(ModuleOp schedule, ModuleOp payload,
     if (!sequence || sequence.isExternal() || sequence.getNumArguments() != 1 ||
         !isa<transform::AnyOpType>(sequence.getArgumentTypes().front()))
       return op.emitOpError("must be a named sequence that takes one kernel");
-    if (!payload.lookupSymbol<KernelOp>(sequence.getName())) {
-      InFlightDiagnostic error = emitError(op.getLoc());
-      error << "there is no kernel '" << sequence.getName()
-            << "'; the kernels are";
-      for (KernelOp kernel : payload.getOps<KernelOp>())
-        error << " '" << kernel.getName() << "'";
-      return error;
-    }
     for (Operation &step : sequence.getOps())
       if (failed(checkStep(step, target)))
         return failure();
     if (sequence.getOps<transform::TileOp>().empty())
       return emitError(op.getLoc(), "a sequence needs a transform.kgen.tile");
   }
+  return success();
+}
+
+/// Comes after the splits, which add kernels.
+static LogicalResult checkKernelNames(ModuleOp schedule, ModuleOp payload) {
+  for (NamedSequenceOp sequence : schedule.getOps<NamedSequenceOp>()) {
+    if (payload.lookupSymbol<KernelOp>(sequence.getName()))
+      continue;
+    InFlightDiagnostic error = emitError(sequence.getLoc());
+    error << "there is no kernel '" << sequence.getName()
+          << "'; the kernels are";
+    for (KernelOp kernel : payload.getOps<KernelOp>())
+      error << " '" << kernel.getName() << "'";
+    return error;
+  }
+  return success();
+}
+
+/// Gives a kernel a sequence if it has none. Either way it makes the sequence's
+/// split, since the merge needs a sequence too.
+static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
+                              const Target &target) {
+  if (auto given = schedule.lookupSymbol<NamedSequenceOp>(kernel.getName()))
+    return success(llvm::all_of(given.getOps<transform::SplitOp>(),
+                                [&](transform::SplitOp split) {
+                                  return succeeded(split.applyTo(kernel));
+                                }));
+  std::optional<Split> split = chooseSplit(kernel, target);
+  if (split &&
+      failed(splitKernel(kernel, *split, [&] { return kernel.emitError(); })))
+    return failure();
+  Schedule chosen = chooseSchedule(kernel, target);
+  chosen.split = split;
+  auto builder = OpBuilder::atBlockEnd(schedule.getBody());
+  buildSequence(builder, kernel, chosen);
   return success();
 }
 
@@ -112,16 +139,17 @@ struct ChooseSchedule
     OwningOpRef<ModuleOp> schedule = given.empty()
                                          ? createEmptySchedule(payload.getLoc())
                                          : parseSchedule(given, &getContext());
-    if (!chosen || !schedule ||
-        failed(checkSchedule(*schedule, payload, *chosen)))
+    if (!chosen || !schedule || failed(checkSchedule(*schedule, *chosen)))
       return signalPassFailure();
     if (multiprocessors > 0)
       chosen->multiprocessors = multiprocessors;
 
-    auto builder = OpBuilder::atBlockEnd(schedule->getBody());
-    for (KernelOp kernel : payload.getOps<KernelOp>())
-      if (!schedule->lookupSymbol(kernel.getName()))
-        buildSequence(builder, kernel, chooseSchedule(kernel, *chosen));
+    OwningOpRef<ModuleOp> draft = payload.clone();
+    for (KernelOp kernel : draft->getOps<KernelOp>())
+      if (failed(complete(*schedule, kernel, *chosen)))
+        return signalPassFailure();
+    if (failed(checkKernelNames(*schedule, *draft)))
+      return signalPassFailure();
     schedule->setName(kScheduleModuleName);
     payload.push_back(schedule.release());
   }
@@ -138,13 +166,18 @@ struct ApplySchedule : mlir::kgen::impl::ApplySchedulePassBase<ApplySchedule> {
       return signalPassFailure();
     }
     std::optional<Target> chosen = lookUpTarget(payload, target);
-    if (!chosen || failed(checkSchedule(schedule, payload, *chosen)))
+    if (!chosen || failed(checkSchedule(schedule, *chosen)))
       return signalPassFailure();
-    for (NamedSequenceOp sequence : schedule.getOps<NamedSequenceOp>())
-      if (failed(transform::applyTransformNamedSequence(
-              payload.lookupSymbol(sequence.getName()), sequence, schedule,
-              transform::TransformOptions().enableExpensiveChecks(false))))
-        return signalPassFailure();
+    // A merge is inserted after its kernel, so this loop reaches it.
+    for (KernelOp kernel : payload.getOps<KernelOp>())
+      if (auto sequence =
+              schedule.lookupSymbol<NamedSequenceOp>(kernel.getName()))
+        if (failed(transform::applyTransformNamedSequence(
+                kernel, sequence, schedule,
+                transform::TransformOptions().enableExpensiveChecks(false))))
+          return signalPassFailure();
+    if (failed(checkKernelNames(schedule, payload)))
+      return signalPassFailure();
     schedule.erase();
   }
 };

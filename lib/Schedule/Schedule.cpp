@@ -29,6 +29,9 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
     sizes.remove_if([](auto entry) { return entry.second == 1; });
     return getNamedSizesAttr(builder.getContext(), sizes);
   };
+  if (const auto &split = schedule.split)
+    transform::SplitOp::create(builder, loc, kernel, split->dim, split->ways,
+                               split->multiple);
   SmallVector<Attribute> serial(schedule.serial.begin(), schedule.serial.end());
   transform::TileOp::create(builder, loc, kernel, withoutOnes(schedule.tile),
                             serial.empty() ? ArrayAttr()

@@ -1,5 +1,6 @@
 #include "KGen/Schedule/ScheduleOps.h"
 
+#include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Transforms/Tiling.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -110,6 +111,17 @@ static LogicalResult checkOrder(Operation *op, KernelOp kernel,
   if (kernel->hasAttr(choice))
     return op->emitOpError("makes a choice that an earlier step has made");
   return success();
+}
+
+LogicalResult transform::SplitOp::applyTo(KernelOp kernel) {
+  if (isTiled(kernel))
+    return emitOpError("must come before transform.kgen.tile");
+  if (failed(checkNames(*this, ArrayRef(getDimAttr()), collectDims(kernel))))
+    return failure();
+  return splitKernel(kernel,
+                     {getDimAttr(), static_cast<int64_t>(getWays()),
+                      static_cast<int64_t>(getMultiple())},
+                     [&] { return emitOpError(); });
 }
 
 LogicalResult transform::TileOp::applyTo(KernelOp kernel) {

@@ -48,6 +48,7 @@ private:
 
   bool holdsOnlyMatrices() const;
   bool needsWholePanels(StringAttr dim) const;
+  bool needsWholeTiles(StringAttr dim) const;
   NamedSizes getTile(Shape shape) const;
   std::optional<int64_t> countStages(const NamedSizes &tile, Shape shape,
                                      const Target &target) const;
@@ -126,11 +127,27 @@ bool Orientation::needsWholePanels(StringAttr dim) const {
   return llvm::any_of(products, [&](Roles product) {
     return product.summed == dim ||
            llvm::any_of(product.op.getInputs(), [&](Value operand) {
+             if (auto mask = operand.getDefiningOp<MaskOp>())
+               operand = mask.getValue();
              auto read = operand.getDefiningOp<ReadOp>();
              return read && getContiguousDim(read.getSource(),
                                              read.getSubscripts()) == dim;
            });
   });
+}
+
+/// Whether padding would mask an operand that TMA could otherwise fetch.
+bool Orientation::needsWholeTiles(StringAttr dim) const {
+  const DimFacts &own = facts.get(dim);
+  return !own.isDynamic && own.size % kPanel == 0 &&
+         llvm::any_of(products, [&](Roles product) {
+           return product.summed == dim &&
+                  llvm::any_of(product.op.getInputs(), [&](Value operand) {
+                    auto mask = operand.getDefiningOp<MaskOp>();
+                    return mask && mask.getConditions().empty() &&
+                           mask.getValue().getDefiningOp<ReadOp>();
+                  });
+         });
 }
 
 NamedSizes Orientation::getTile(Shape shape) const {
@@ -227,7 +244,9 @@ Orientation::price(Shape shape, const Target &target) const {
   Schedule schedule;
   schedule.tile = getTile(shape);
   std::optional<int64_t> stages = countStages(schedule.tile, shape, target);
-  if (!stages || (shape.columns % kPanel != 0 && needsWholePanels(columns)))
+  if (!stages || (shape.columns % kPanel != 0 && needsWholePanels(columns)) ||
+      (facts.get(columns).size % shape.columns != 0 &&
+       needsWholeTiles(columns)))
     return std::nullopt;
 
   // What a thread holds: every accumulator, and a chained operand at half size.

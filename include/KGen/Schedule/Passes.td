@@ -10,7 +10,8 @@ def ChooseSchedulePass : Pass<"kgen-choose-schedule", "ModuleOp"> {
   let summary = "Gives each kernel a schedule, without applying it";
   let description = [{
     Adds a module `@schedule` with a sequence for each kernel: the one in
-    `given` that has the kernel's name, or else the heuristic's.
+    `given` that has the kernel's name, or else the heuristic's. The kernels
+    that its splits will add get sequences too.
 
     ```mlir
     module @schedule attributes {transform.with_named_sequence, ...} {
@@ -28,7 +29,9 @@ def ChooseSchedulePass : Pass<"kgen-choose-schedule", "ModuleOp"> {
            "Replaces the target's count of multiprocessors">,
     Option<"given", "given", "std::string", "", "The text of a schedule">
   ];
-  let dependentDialects = ["transform::TransformDialect"];
+  let dependentDialects = ["linalg::LinalgDialect", "math::MathDialect",
+                           "tensor::TensorDialect",
+                           "transform::TransformDialect"];
 }
 
 def ApplySchedulePass : Pass<"kgen-apply-schedule", "ModuleOp"> {

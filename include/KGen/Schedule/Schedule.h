@@ -3,6 +3,7 @@
 #ifndef KGEN_SCHEDULE_SCHEDULE_H
 #define KGEN_SCHEDULE_SCHEDULE_H
 
+#include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Schedule/ScheduleOps.h"
 #include "KGen/Target/Target.h"
 
@@ -31,6 +32,7 @@ struct Schedule {
     bool descending = false;
   };
 
+  std::optional<Split> split;
   NamedSizes tile;
   Dims serial;
   NamedSizes threads;
@@ -39,7 +41,10 @@ struct Schedule {
   std::optional<Work> work;
 };
 
-/// The heuristic's pick for an untiled kernel.
+/// The heuristic's split of an untiled kernel, if it wants one.
+std::optional<Split> chooseSplit(KernelOp kernel, const Target &target);
+
+/// The heuristic's pick for an untiled kernel, after any split.
 Schedule chooseSchedule(KernelOp kernel, const Target &target);
 
 /// Emits a `transform.named_sequence` with the kernel's name.

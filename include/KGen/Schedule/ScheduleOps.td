@@ -43,6 +43,23 @@ def Schedule_Sizes : ConfinedAttr<ArrayAttr, [AttrConstraint<
     CPred<"::mlir::kgen::isNamedSizes(::llvm::cast<ArrayAttr>($_self))">,
     "that gives sizes from 1 to 2^20 to distinct dimensions">]>;
 
+def Schedule_SplitOp : Schedule_Op<"split",
+    (ins StrAttr:$dim, Schedule_Between<1, 65536>:$ways,
+         DefaultValuedAttr<Schedule_Between<1, 1048576>, "1">:$multiple),
+    "$dim `ways` $ways (`multiple` $multiple^)?"> {
+  let summary = "Cuts the reductions along a dimension into parallel parts";
+  let description = [{
+    Comes before `tile`. The dimension shrinks to one part, whose length is
+    rounded up to a `multiple`, and a new dimension `part` counts the parts. The
+    kernel writes their states to workspace. A new kernel `NAME_merge`, with a
+    sequence of its own, merges them in a fixed order and does the rest.
+
+    ```mlir
+    transform.kgen.split %kernel "k" ways 4 multiple 64
+    ```
+  }];
+}
+
 def Schedule_TileOp : Schedule_Op<"tile",
     (ins Schedule_Sizes:$sizes, OptionalAttr<StrArrayAttr>:$serial),
     "custom<NamedSizes>($sizes) (`serial` $serial^)?"> {

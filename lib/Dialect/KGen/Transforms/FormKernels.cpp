@@ -26,11 +26,9 @@ constexpr double kProductColumns = 256;
 
 /// Work that one block finishes about as soon as another launch would start.
 constexpr double kSmallWork = 1 << 16;
-constexpr double kSmallProduct = 1 << 26;
 
-/// Rows enough to keep a GPU busy; a product takes a tile of them at a time.
+/// Rows enough to keep a GPU busy.
 constexpr double kManyRows = 64;
-constexpr double kManyProductRows = 2048;
 
 /// What an index of a statement stands for in a kernel: the number of one of
 /// the kernel's output dimensions, or one of these.
@@ -198,23 +196,19 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
   }
   if (cost.isProduct && !differWithinTile(statement, instances))
     return std::nullopt;
-  if (!isNested && kernel.count(rows) == kernel.count(kernel.rows))
+  // However few the rows, the schedule can split the reductions. That leaves
+  // the merge to write the other dimensions, so they must be short.
+  if (kernel.count(~rows) <= kProductColumns ||
+      (!isNested && kernel.count(rows) == kernel.count(kernel.rows)))
     return rows;
-
-  if ((isNested || cost.isProduct || kernel.hasProduct) &&
-      kernel.count(~rows) > kProductColumns)
+  if (isNested || cost.isProduct || kernel.hasProduct)
     return std::nullopt;
+
   // Neighbours in memory go to one warp, so they are not independent rows.
   double independent =
-      kernel.count(rows) /
-      (!rows.empty() && rows[rows.size() - 1] && !rows.all() && !cost.isProduct
-           ? 32
-           : 1);
-  bool isWorthwhile =
-      cost.isProduct
-          ? independent >= kManyProductRows || cost.work <= kSmallProduct
-          : independent >= kManyRows ||
-                cost.work <= kSmallWork * std::max(independent, 1.0);
+      kernel.count(rows) / (!rows.empty() && rows[rows.size() - 1] ? 32 : 1);
+  bool isWorthwhile = independent >= kManyRows ||
+                      cost.work <= kSmallWork * std::max(independent, 1.0);
   return isWorthwhile ? std::optional(rows) : std::nullopt;
 }
 
@@ -327,9 +321,11 @@ void KernelFormer::run(OperatorOp op) {
     costs[statement] = std::move(cost);
   }
   for (StatementOp statement : llvm::reverse(statements)) {
+    // Statistics that must be stored can still share one pass over their data.
+    const Cost &cost = costs.at(statement);
+    bool mayJoin = isOutput(statement) || (cost.reduces && !cost.isProduct);
     if ((!isOutput(statement) && tryInline(statement)) ||
-        (isOutput(statement) && !kernels.empty() &&
-         tryJoin(statement, kernels.back())))
+        (mayJoin && !kernels.empty() && tryJoin(statement, kernels.back())))
       continue;
     Kernel &kernel = kernels.emplace_back();
     kernel.stored = {statement};

@@ -124,9 +124,29 @@ def FormKernelsPass : Pass<"kgen-form-kernels", "ModuleOp"> {
     Expects outlined reductions. A stored statement gets `kgen.kernel = N`; any
     other is recomputed where it is read. Elementwise statements are recomputed
     freely. A reduction joins its reader if it would be evaluated only once there
-    and enough rows remain to fill a GPU. Outputs that share data and the start
-    of their shapes share a kernel.
+    and either enough rows remain to fill a GPU, or the rows are so short that a
+    split can make up for them. Outputs and stored statistics that share data
+    and the start of their shapes share a kernel.
   }];
+}
+
+def PackRowsPass : Pass<"kgen-pack-rows", "KernelOp"> {
+  let summary = "Makes one dimension of the few rows that share an operand";
+  let description = [{
+    Applies if a reducing kernel's largest read uses a row dimension only as
+    `h // R`, and the other rows that it lacks are too few to fill a tile. `h`
+    becomes `h_group` and `h_row`, and those other rows are folded into `h_row`,
+    which the read then lacks: grouped heads read their cache once.
+
+    ```
+    s[h,i,j] = sum(q[h,i,d] * k[h // 4,j,d] for d in D)  for i in 2
+    ```
+    becomes, with `r` in 8,
+    ```
+    s[4 * g + r // 2,r % 2,j] = sum(q[4 * g + r // 2,r % 2,d] * k[g,j,d] ...)
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 
 def FormContractionsPass : Pass<"kgen-form-contractions", "KernelOp"> {

@@ -1,0 +1,302 @@
+// Splitting is re-indexing: `j` becomes `part * length + j`, and reductions run
+// along the new `j` alone. A reduction's merge takes any two states, so the
+// same code then joins the parts.
+
+#include "KGen/Dialect/KGen/Transforms/Splitting.h"
+
+#include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "ReductionOrder.h"
+#include "Reindexer.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+static ReductionOrder getOrder(KernelOp kernel) {
+  return ReductionOrder(
+      llvm::to_vector(llvm::make_pointer_range(kernel.getOps())));
+}
+
+SmallVector<Operation *> mlir::kgen::findSplittable(KernelOp kernel,
+                                                    StringAttr dim) {
+  if (!Reindexer::accepts(kernel))
+    return {};
+  ReductionOrder order = getOrder(kernel);
+  auto along =
+      llvm::filter_to_vector(order.getReductions(), [&](Operation *op) {
+        return llvm::is_contained(getReducedDims(op), dim);
+      });
+  return llvm::filter_to_vector(along, [&](Operation *op) {
+    return llvm::none_of(
+        along, [&](Operation *other) { return order.waitsFor(op, other); });
+  });
+}
+
+namespace {
+
+class Splitter {
+public:
+  Splitter(KernelOp kernel, LaunchOp launch, Split split);
+
+  void run(StringRef mergeName);
+
+private:
+  Value getHostSize(IotaOp iota);
+  OpFoldResult passLength();
+  void maskEnds();
+  SmallVector<Value> buildParts();
+  void buildMerge(KernelOp merge, LaunchOp mergeLaunch, ValueRange workspace);
+
+  KernelOp kernel;
+  LaunchOp launch;
+  Split split;
+  ImplicitLocOpBuilder host;
+  /// The dimension before it is cut, and the expected length of a part.
+  IotaOp whole;
+  int64_t length;
+};
+
+} // namespace
+
+Splitter::Splitter(KernelOp kernel, LaunchOp launch, Split wanted)
+    : kernel(kernel), launch(launch), split(wanted),
+      host(launch.getLoc(), launch),
+      whole(KernelBuilder(kernel).getIota(split.dim)) {
+  int64_t size = std::max<int64_t>(whole.getExpectedSize(), 1);
+  length = llvm::divideCeilSigned(size, split.ways * split.multiple) *
+           split.multiple;
+  if (!whole.getSize())
+    split.ways = llvm::divideCeilSigned(size, length);
+}
+
+static Value addArgument(KernelOp kernel, LaunchOp launch, Value given) {
+  Type type = given.getType();
+  if (auto tensor = dyn_cast<RankedTensorType>(type))
+    type = MemRefType::get(tensor.getShape(), tensor.getElementType());
+  launch.getArgumentsMutable().append(given);
+  return kernel.getBody()->insertArgument(launch.getArguments().size() - 1,
+                                          type, given.getLoc());
+}
+
+static void eraseUnusedArguments(KernelOp kernel, LaunchOp launch) {
+  eraseDeadOps(kernel);
+  for (unsigned number :
+       llvm::reverse(llvm::seq<unsigned>(launch.getArguments().size()))) {
+    if (!kernel.getBody()->getArgument(number).use_empty())
+      continue;
+    kernel.getBody()->eraseArgument(number);
+    launch.getArgumentsMutable().erase(number);
+  }
+}
+
+Value Splitter::getHostSize(IotaOp iota) {
+  if (!iota.getSize())
+    return Integer(host, iota.getExpectedSize());
+  return launch.getOperand(cast<BlockArgument>(iota.getSize()).getArgNumber());
+}
+
+/// Gives a dynamic length as the host's value, which may size later workspace.
+OpFoldResult Splitter::passLength() {
+  if (!whole.getSize())
+    return host.getI64IntegerAttr(length);
+  int64_t round = split.ways * split.multiple;
+  Integer size(host, getHostSize(whole));
+  return Value((size + (round - 1)).apply<FloorDivOp>(round) * split.multiple);
+}
+
+/// The last part may run past the dimension's end. And past the end of any
+/// other, reads give the next part's elements, not the zeros on which the
+/// operands of a contraction may have relied.
+void Splitter::maskEnds() {
+  KernelBuilder builder(kernel);
+  auto isAlong = [&](MaskOp mask) {
+    return llvm::is_contained(mask.getAlong(), whole.getResult());
+  };
+  if (whole.getSize() || length * split.ways != whole.getExpectedSize()) {
+    builder.setInsertionPointAfter(whole);
+    Value isInside = builder.compare(arith::CmpIPredicate::slt, whole,
+                                     builder.getSize(whole));
+    for (MaskOp mask :
+         llvm::make_filter_range(kernel.getOps<MaskOp>(), isAlong))
+      mask.getConditionsMutable().append(isInside);
+  }
+  for (linalg::ContractOp contract : kernel.getOps<linalg::ContractOp>()) {
+    if (!llvm::is_contained(getReducedDims(contract), split.dim))
+      continue;
+    builder.setInsertionPoint(contract);
+    for (OpOperand &operand : contract.getInputsMutable()) {
+      Value value = operand.get();
+      auto mask = value.getDefiningOp<MaskOp>();
+      if (!mask)
+        operand.set(
+            builder.mask(value, {}, whole.getResult(),
+                         builder.getConstant(getElementTypeOrSelf(value), 0)));
+      else if (!isAlong(mask))
+        mask.getAlongMutable().append(whole.getResult());
+    }
+  }
+}
+
+/// The iotas of a state's dimensions, after `part`.
+static SmallVector<Value> getSubscripts(KernelBuilder &builder, IotaOp part,
+                                        Value state) {
+  SmallVector<Value> subscripts{part};
+  for (StringAttr dim : getDims(state))
+    subscripts.push_back(builder.getIota(dim));
+  return subscripts;
+}
+
+/// Rebuilds the kernel and its launch, and gives the filled workspace.
+SmallVector<Value> Splitter::buildParts() {
+  SmallVector<Operation *> reductions = findSplittable(kernel, split.dim);
+  OpFoldResult extent = passLength();
+  if (auto dynamic = dyn_cast<Value>(extent))
+    addArgument(kernel, launch, dynamic);
+  maskEnds();
+
+  Reindexer reindexer(kernel);
+  KernelBuilder &builder = reindexer.getBuilder();
+  Block &body = *kernel.getBody();
+  body.eraseArguments(launch.getArguments().size(), launch.getNumResults());
+  if (isa<Value>(extent))
+    extent = Value(body.getArguments().back());
+  for (IotaOp iota : reindexer.getOld().getOps<IotaOp>()) {
+    if (iota == whole)
+      reindexer.reduceAlong(split.dim,
+                            builder.addDim(split.dim, extent, length));
+    else
+      reindexer.keep(iota);
+  }
+  // Coming last, it is never taken for the dimension that memory runs along.
+  IotaOp part =
+      builder.addDim("part", builder.getI64IntegerAttr(split.ways), split.ways);
+  part->setAttr(kPartAttrName, builder.getUnitAttr());
+  IotaOp inner = builder.getIota(split.dim);
+  Value stride = builder.getSize(inner);
+  reindexer.substitute(
+      whole, builder.apply<arith::AddIOp>(
+                 {builder.apply<arith::MulIOp>({part, stride}), inner}));
+
+  SmallVector<Value> workspace;
+  for (Operation *reduction : reductions) {
+    for (Value state : reduction->getResults()) {
+      SmallVector<Value> subscripts = getSubscripts(builder, part, state);
+      SmallVector<int64_t> shape{split.ways};
+      llvm::append_range(shape, cast<ShapedType>(state.getType()).getShape());
+      Type element = getElementTypeOrSelf(state);
+      workspace.push_back(
+          AllocOp::create(host, RankedTensorType::get(shape, element),
+                          llvm::map_to_vector(subscripts, [&](Value iota) {
+                            return getHostSize(iota.getDefiningOp<IotaOp>());
+                          })));
+      WriteOp::create(
+          builder, reindexer.get(state),
+          body.addArgument(MemRefType::get(shape, element), state.getLoc()),
+          subscripts);
+    }
+  }
+  auto parts =
+      LaunchOp::create(host, TypeRange(ValueRange(workspace)),
+                       launch.getKernel(), launch.getArguments(), workspace);
+  launch.erase();
+  eraseUnusedArguments(kernel, parts);
+  return parts.getResults();
+}
+
+/// Reduces the parts' states along `part`, as `reduction` does its terms.
+static ValueRange mergeStates(KernelBuilder &builder, Operation *reduction,
+                              ValueRange states, Value part) {
+  SmallVector<Value> identities = getIdentities(reduction), terms;
+  for (auto [state, identity] : llvm::zip(states, identities))
+    terms.push_back(builder.mask(state, {}, part, identity));
+  auto merge = [&](ImplicitLocOpBuilder &nested, ValueRange a,
+                   ValueRange b) -> SmallVector<Value> {
+    auto generic = dyn_cast<linalg::GenericOp>(reduction);
+    if (!generic)
+      return {arith::AddFOp::create(nested, a.front(), b.front())};
+    IRMapping outer;
+    return copyBody(nested, generic, llvm::to_vector(llvm::concat<Value>(a, b)),
+                    outer);
+  };
+  return builder.reduce(terms, identities, part, merge);
+}
+
+/// `exp(rate * (a part's maximum - maximum))`, which is 0 for an empty part.
+static Value buildRepair(KernelBuilder &builder, Value maximum,
+                         FloatAttr rate) {
+  Value maxima = maximum.getDefiningOp()->getOperand(0);
+  Value drop =
+      CentreOp::create(builder, maxima.getType(), maxima, maximum, rate);
+  return builder.apply<math::ExpOp>(builder.apply<arith::MulFOp>(
+      {drop, builder.getConstant(getElementTypeOrSelf(drop),
+                                 rate.getValueAsDouble())}));
+}
+
+/// In a copy of the kernel, replaces each split reduction by its merge.
+void Splitter::buildMerge(KernelOp merge, LaunchOp mergeLaunch,
+                          ValueRange workspace) {
+  SmallVector<Operation *> reductions = findSplittable(merge, split.dim);
+  ReductionOrder order = getOrder(merge);
+  KernelBuilder builder(merge);
+  IotaOp part =
+      builder.addDim("part", builder.getI64IntegerAttr(split.ways), split.ways);
+  IRMapping merged;
+  auto nextTensor = workspace.begin();
+  for (Operation *reduction : reductions) {
+    builder.setInsertionPoint(reduction);
+    builder.setLoc(reduction->getLoc());
+    SmallVector<Value> states;
+    for (Value state : reduction->getResults())
+      states.push_back(
+          builder.read(addArgument(merge, mergeLaunch, *nextTensor++),
+                       getSubscripts(builder, part, state)));
+    for (CentreOp centre : order.getCentres(reduction))
+      if (Value maximum = merged.lookupOrNull(centre.getMaximum()))
+        states[0] = builder.apply<arith::MulFOp>(
+            {states[0], buildRepair(builder, maximum, centre.getRateAttr())});
+    merged.map(reduction->getResults(),
+               mergeStates(builder, reduction, states, part));
+  }
+  for (Operation *reduction : reductions)
+    for (Value result : reduction->getResults())
+      result.replaceAllUsesWith(merged.lookup(result));
+  eraseUnusedArguments(merge, mergeLaunch);
+}
+
+void Splitter::run(StringRef mergeName) {
+  OpBuilder after(kernel.getContext());
+  after.setInsertionPointAfter(kernel);
+  auto merge = cast<KernelOp>(after.clone(*kernel));
+  merge.setSymName(mergeName);
+  after.setInsertionPointAfter(launch);
+  auto mergeLaunch = cast<LaunchOp>(after.clone(*launch));
+  mergeLaunch.setKernel(mergeName);
+  launch.replaceAllUsesWith(mergeLaunch);
+  buildMerge(merge, mergeLaunch, buildParts());
+}
+
+LogicalResult
+mlir::kgen::splitKernel(KernelOp kernel, Split split,
+                        function_ref<InFlightDiagnostic()> emitError) {
+  if (findSplittable(kernel, split.dim).empty())
+    return emitError() << "finds no reduction along " << split.dim
+                       << " that it can split";
+  std::string mergeName = (kernel.getSymName() + "_merge").str();
+  if (SymbolTable::lookupSymbolIn(kernel->getParentOp(), mergeName))
+    return emitError() << "may split a kernel only once, but '" << mergeName
+                       << "' exists";
+  SmallVector<LaunchOp> launches;
+  kernel->getParentOp()->walk([&](LaunchOp launch) {
+    if (launch.getKernel() == kernel.getSymName())
+      launches.push_back(launch);
+  });
+  if (launches.size() != 1 ||
+      llvm::any_of(kernel.getOps<IotaOp>(), [](IotaOp iota) {
+        return iota.getSize() && !isa<BlockArgument>(iota.getSize());
+      }))
+    return emitError() << "needs a kernel with one launch, which gives it its "
+                          "dynamic sizes";
+  Splitter(kernel, launches.front(), split).run(mergeName);
+  return success();
+}

@@ -1,0 +1,134 @@
+// Splits a reduction whose rows are too few to fill the machine, or whose chain
+// of additions is too long to stay accurate.
+
+#include "Heuristics.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+/// A multiprocessor reads about this much while another kernel starts.
+constexpr double kLeastBytesToSplit = 256 << 10;
+constexpr double kLeastBytesPerPart = 32 << 10;
+/// The states are written and read again, which must stay a small cost.
+constexpr double kBytesPerStateByte = 8;
+/// Rounding errors of float32 add up to its tolerance in some 2^20 steps.
+constexpr double kMostSteps = 1 << 14;
+constexpr double kMostWays = 1 << 16;
+/// So many threads keep a multiprocessor's share of the memory busy.
+constexpr int64_t kResidentThreads = 1024;
+
+namespace {
+
+/// A kernel under the schedule that it would get unsplit.
+struct Draft {
+  Draft(KernelOp kernel, const Target &target)
+      : facts(kernel), schedule(chooseSchedule(kernel, target)) {}
+
+  int64_t getTile(StringAttr dim) const {
+    return std::max<int64_t>(schedule.tile.lookup(dim), 1);
+  }
+
+  double countTiles(ArrayRef<StringAttr> dims) const {
+    double tiles = 1;
+    for (StringAttr dim : dims)
+      tiles *= static_cast<double>(
+          llvm::divideCeil(facts.get(dim).size, getTile(dim)));
+    return tiles;
+  }
+
+  /// The work items that differ along `dims`.
+  double countItems(ArrayRef<StringAttr> dims) const {
+    return countTiles(llvm::filter_to_vector(
+        dims, [&](StringAttr dim) { return facts.get(dim).isRow; }));
+  }
+
+  double countItems() const {
+    return countItems(llvm::map_to_vector(
+        facts.dims, [](const DimFacts &dim) { return dim.name; }));
+  }
+
+  double countBytes(Value value) const {
+    unsigned bits = getElementTypeOrSelf(value).getIntOrFloatBitWidth();
+    return facts.count(getDims(value)) * std::max(bits / 8, 1U);
+  }
+
+  KernelFacts facts;
+  Schedule schedule;
+};
+
+} // namespace
+
+/// The fewest ways that nearly fill whole waves of blocks.
+static double countWaysToFill(const Draft &draft, const Target &target) {
+  int64_t threads = 1;
+  for (int64_t count : llvm::make_second_range(draft.schedule.threads))
+    threads *= count;
+  bool ownsMultiprocessor = draft.schedule.tensorCores || !target.isGpu;
+  auto wave = static_cast<double>(
+      target.multiprocessors *
+      (ownsMultiprocessor
+           ? 1
+           : std::clamp<int64_t>(kResidentThreads / threads, 1, 16)));
+  double items = draft.countItems();
+  if (items >= wave * (ownsMultiprocessor ? 0.8 : 0.5))
+    return 1;
+  double slots = wave;
+  while (std::fmod(slots, items) > 0.15 * slots)
+    slots += wave;
+  return std::floor(slots / items);
+}
+
+/// `slack` is how many unsplit kernels the machine could run at once. The more
+/// it could, the more states are worth their cost.
+static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
+                       const Target &target) {
+  KernelOp kernel = draft.facts.kernel;
+  double bytes = 0, itemBytes = 0, stateBytes = 0, steps = 0;
+  for (ReadOp read : kernel.getOps<ReadOp>()) {
+    if (!hasDim(read, dim.name))
+      continue;
+    bytes += draft.countBytes(read);
+    itemBytes += draft.countBytes(read) / draft.countItems(getDims(read));
+  }
+  for (Operation *reduction : findSplittable(kernel, dim.name)) {
+    steps = std::max(steps, draft.countTiles(getReducedDims(reduction)));
+    for (Value state : reduction->getResults())
+      stateBytes += draft.countBytes(state);
+  }
+
+  if (stateBytes == 0)
+    return {dim.name, 1};
+
+  double ways = 1;
+  if (itemBytes >= kLeastBytesToSplit)
+    ways = std::min(countWaysToFill(draft, target),
+                    itemBytes / kLeastBytesPerPart);
+  ways = std::min({std::max(ways, steps / kMostSteps), kMostWays,
+                   slack * bytes / (stateBytes * kBytesPerStateByte),
+                   draft.countTiles(dim.name)});
+  // Parts of whole tiles need no masks, and keep accesses aligned.
+  return {dim.name, static_cast<int64_t>(ways), draft.getTile(dim.name)};
+}
+
+std::optional<Split> mlir::kgen::chooseSplit(KernelOp kernel,
+                                             const Target &target) {
+  Draft draft(kernel, target);
+  double slack = std::max(
+      static_cast<double>(target.multiprocessors) / draft.countItems(), 1.0);
+  // Splitting is better than shrinking a product's tiles to make more of them.
+  if (draft.schedule.tensorCores) {
+    Target single = target;
+    single.multiprocessors = 1;
+    draft.schedule = chooseSchedule(kernel, single);
+  }
+  Split best{{}, 1};
+  for (const DimFacts &dim : draft.facts.dims) {
+    // The merge would be left with a pass over an output's dimension.
+    if (!dim.isReduced || dim.isOutput)
+      continue;
+    if (Split split = planSplit(draft, dim, slack, target);
+        split.ways > best.ways)
+      best = split;
+  }
+  return best.dim ? std::optional(best) : std::nullopt;
+}
