@@ -30,9 +30,11 @@ static LogicalResult collect(Value condition,
 
 static void branchAround(arith::SelectOp select) {
   SmallVector<LinearCondition> conjuncts;
-  if (!isa<FloatType>(getElementTypeOrSelf(select)) ||
+  auto type = dyn_cast<RankedTensorType>(select.getType());
+  if (!type || !isa<FloatType>(type.getElementType()) ||
+      !isa_and_nonnull<LayoutAttr>(type.getEncoding()) ||
       !matchPattern(select.getFalseValue(), m_Constant()) ||
-      getLayout(select.getType()).countRegisters() < kMinRegisters ||
+      getLayout(type).countRegisters() < kMinRegisters ||
       failed(collect(select.getCondition(), conjuncts)))
     return;
 

@@ -40,7 +40,7 @@ def Tile_MmaWaitOp : Tile_Op<"mma_wait", [RangedTypesMatchWith<
   let arguments = (ins I64Attr:$pending, Variadic<AnyRankedTensor>:$products);
   let results = (outs Variadic<AnyRankedTensor>:$results);
   let assemblyFormat =
-      "`pending` $pending ($products^ `:` type($products))? attr-dict";
+      "`pending` $pending (`of` $products^ `:` type($products))? attr-dict";
 }
 
 def Tile_RolesOp : Tile_Op<"roles", [NoRegionArguments, NoTerminator]> {

@@ -53,6 +53,7 @@ def AssignLayoutsPass : Pass<"tile-assign-layouts", "KernelOp"> {
     tensor<256xf32, #tile.layout<n = [thread 32 by 1, reg 8]>>
     ```
   }];
+  let dependentDialects = ["TileDialect"];
 }
 
 def DeferReductionsPass : Pass<"tile-defer-reductions", "KernelOp"> {
