@@ -2,6 +2,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import lit.formats
@@ -15,6 +16,8 @@ config.test_exec_root = f"{config.kgen_build_dir}/test"
 config.environment["PATH"] = os.pathsep.join(
     [f"{config.kgen_build_dir}/bin", config.llvm_tools_dir, os.environ["PATH"]]
 )
+each_operator = Path(config.test_source_root, "Inputs/each_operator.py")
+config.substitutions.append(("%each-operator", f"'{sys.executable}' '{each_operator}' '%s'"))
 
 # The tools look for the toolkit and the driver through these.
 for name in "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH":
@@ -22,7 +25,9 @@ for name in "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH":
         config.environment[name] = os.environ[name]
 
 toolkits = [os.environ.get("CUDA_HOME"), "/usr/local/cuda"]
-if shutil.which("ptxas") or any(root and Path(root, "bin/ptxas").exists() for root in toolkits):
+folders = [os.environ["PATH"], *(f"{root}/bin" for root in toolkits if root)]
+if ptxas := shutil.which("ptxas", path=os.pathsep.join(folders)):
+    config.substitutions.append(("%ptxas", ptxas))
     config.available_features.add("ptxas")
     if (
         shutil.which("nvidia-smi")
