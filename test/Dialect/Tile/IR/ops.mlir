@@ -1,4 +1,4 @@
-// RUN: kgen-opt %s | kgen-opt -mlir-print-op-generic | kgen-opt | FileCheck %s
+// RUN: kgen-opt %s | kgen-opt -mlir-print-op-generic | kgen-opt -mlir-print-local-scope | FileCheck %s
 
 !ids = tensor<64xi64, #kgen.over<n>>
 !row = tensor<64xf32, #kgen.over<n>>

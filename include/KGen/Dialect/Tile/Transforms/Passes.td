@@ -89,6 +89,7 @@ def SkipMasksPass : Pass<"tile-skip-masks", "KernelOp"> {
     A select on linear conditions, over many registers, moves into an `scf.if`
     that tests the tile's corners. So only boundary tiles pay for it.
   }];
+  let dependentDialects = ["scf::SCFDialect"];
 }
 
 #endif // KGEN_DIALECT_TILE_TRANSFORMS_PASSES_TD
