@@ -30,6 +30,7 @@ kgen.kernel @copy() {}
 module @schedule attributes {kgen.version = 1, transform.with_named_sequence} {
   // expected-error @below {{there is no kernel 'cpoy'; the kernels are 'copy'}}
   transform.named_sequence @cpoy(%kernel: !transform.any_op {transform.readonly}) {
+    transform.kgen.tile %kernel []
     transform.yield
   }
 }
