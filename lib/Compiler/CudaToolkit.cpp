@@ -118,11 +118,16 @@ Expected<mlir::kgen::Cubin> mlir::kgen::assemble(StringRef ptx,
   if (std::error_code error = sys::writeFileWithEncoding(input, ptx))
     return ::kgen::missing("cannot write " + input + ": " + error.message());
 
+  SmallVector<StringRef> command{*ptxas, "-v", "-arch", target.name,
+                                 input,  "-o", output};
+  // Registers that a kernel has claimed cost it no occupancy.
+  if (ptx.contains("setmaxnreg"))
+    command.push_back("--register-usage-level=10");
   std::string problem;
-  int status = sys::ExecuteAndWait(
-      *ptxas, {*ptxas, "-v", "-arch", target.name, input, "-o", output},
-      std::nullopt, {StringRef(), StringRef(log), StringRef(log)},
-      /*SecondsToWait=*/0, /*MemoryLimit=*/0, &problem);
+  int status =
+      sys::ExecuteAndWait(*ptxas, command, std::nullopt,
+                          {StringRef(), StringRef(log), StringRef(log)},
+                          /*SecondsToWait=*/0, /*MemoryLimit=*/0, &problem);
   if (status < 0)
     return ::kgen::missing("cannot run " + *ptxas + ": " + problem);
   if (status > 0)

@@ -24,6 +24,9 @@ static void addLinalgStage(OpPassManager &passes) {
   // The algebra needs one op a generic, and equal values to be one value.
   kernels.addPass(createCSEPass());
   kernels.addPass(createPackRowsPass());
+  kernels.addPass(createCSEPass());
+  kernels.addPass(createRewriteOnlinePass());
+  kernels.addPass(createCSEPass());
   kernels.addPass(createFormContractionsPass());
   kernels.addPass(createFuseElementwisePass());
   kernels.addPass(createCSEPass());
@@ -47,7 +50,8 @@ static void addTileStage(OpPassManager &passes, const Target &target) {
   }
   kernels.addPass(tile::createAssignLayoutsPass());
   kernels.addPass(tile::createDeferReductionsPass());
-  kernels.addPass(tile::createSpecializeWarpsPass());
+  kernels.addPass(tile::createSpecializeWarpsPass({target.sharedBytes}));
+  kernels.addPass(tile::createOverlapProductsPass());
   kernels.addPass(tile::createSkipMasksPass());
   addCleanup(kernels);
   // Last, since the passes above reason about i64 indices.

@@ -37,9 +37,10 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
                             serial.empty() ? ArrayAttr()
                                            : builder.getArrayAttr(serial));
   if (const auto &cores = schedule.tensorCores)
-    transform::UseTensorCoresOp::create(builder, loc, kernel, cores->rows,
-                                        cores->warpgroups, cores->stages,
-                                        cores->pingPong);
+    transform::UseTensorCoresOp::create(
+        builder, loc, kernel, cores->rows.getValue(), cores->warpgroups,
+        cores->stages ? builder.getI64IntegerAttr(*cores->stages) : nullptr,
+        cores->pingPong);
   if (!schedule.threads.empty())
     transform::DistributeOp::create(builder, loc, kernel,
                                     withoutOnes(schedule.threads),

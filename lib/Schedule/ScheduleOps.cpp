@@ -261,7 +261,8 @@ LogicalResult transform::UseTensorCoresOp::applyTo(KernelOp kernel) {
   kernel->setAttr(
       tile::kTensorCoresAttrName,
       tile::TensorCoresAttr::get(getContext(), getRowsAttr(), warpgroups,
-                                 getStagesAttr().getInt(), getPingPong()));
+                                 static_cast<int64_t>(getStages().value_or(0)),
+                                 getPingPong()));
   return success();
 }
 

@@ -2,6 +2,7 @@
 // small model of one multiprocessor, and the cheapest wins.
 
 #include "Heuristics.h"
+#include "KGen/Dialect/Tile/IR/AsyncOps.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -11,9 +12,7 @@ namespace {
 /// One panel of shared memory, and one wgmma's rows.
 constexpr int64_t kPanel = 64;
 constexpr int64_t kMaxColumns = 256;
-constexpr int64_t kMaxStages = 8;
-/// What the staging of stores and the barriers take from shared memory.
-constexpr int64_t kStagingBytesPerWarpgroup = 16384;
+
 constexpr int64_t kBarrierBytes = 1024;
 /// Below this share of useful work in a tile, ordinary cores do better.
 constexpr double kLeastUse = 1.0 / 128;
@@ -50,10 +49,13 @@ private:
   bool needsWholePanels(StringAttr dim) const;
   bool needsWholeTiles(StringAttr dim) const;
   NamedSizes getTile(Shape shape) const;
-  std::optional<int64_t> countStages(const NamedSizes &tile, Shape shape,
-                                     const Target &target) const;
-  double countTiles(Value value, const NamedSizes &tile) const;
-  double getEpilogueClocks() const;
+  bool fitsSharedMemory(const NamedSizes &tile, Shape shape,
+                        const Target &target) const;
+  bool fitsRegisters(const NamedSizes &tile, Shape shape) const;
+  Schedule::Work getWork(const NamedSizes &tile, Shape shape,
+                         const Target &target) const;
+  double countTiles(ArrayRef<StringAttr> dims, const NamedSizes &tile) const;
+  double getEpilogueClocks(Shape shape) const;
 
   const KernelFacts &facts;
   StringAttr rows;
@@ -125,7 +127,7 @@ bool Orientation::holdsOnlyMatrices() const {
 
 bool Orientation::needsWholePanels(StringAttr dim) const {
   return llvm::any_of(products, [&](Roles product) {
-    return product.summed == dim ||
+    return (product.summed == dim && !isChained) ||
            llvm::any_of(product.op.getInputs(), [&](Value operand) {
              if (auto mask = operand.getDefiningOp<MaskOp>())
                operand = mask.getValue();
@@ -170,17 +172,18 @@ NamedSizes Orientation::getTile(Shape shape) const {
   return tile;
 }
 
-double Orientation::countTiles(Value value, const NamedSizes &tile) const {
+double Orientation::countTiles(ArrayRef<StringAttr> dims,
+                               const NamedSizes &tile) const {
   double count = 1;
-  for (StringAttr dim : getDims(value))
+  for (StringAttr dim : dims)
     count *= static_cast<double>(llvm::divideCeil(
         facts.get(dim).size, std::max<int64_t>(tile.lookup(dim), 1)));
   return count;
 }
 
-std::optional<int64_t> Orientation::countStages(const NamedSizes &tile,
-                                                Shape shape,
-                                                const Target &target) const {
+/// Whether the operands get at least two stages.
+bool Orientation::fitsSharedMemory(const NamedSizes &tile, Shape shape,
+                                   const Target &target) const {
   SetVector<Value> staged;
   for (Roles product : products)
     for (Value operand : product.op.getInputs())
@@ -188,7 +191,7 @@ std::optional<int64_t> Orientation::countStages(const NamedSizes &tile,
         staged.insert(operand);
   int64_t slotBytes = 0;
   int64_t spare = target.sharedBytes - kBarrierBytes -
-                  shape.warpgroups * kStagingBytesPerWarpgroup;
+                  shape.warpgroups * tile::kStagingBytesPerWarpgroup;
   for (Value operand : staged) {
     int64_t bytes = 2;
     for (StringAttr dim : getDims(operand))
@@ -203,12 +206,11 @@ std::optional<int64_t> Orientation::countStages(const NamedSizes &tile,
                         });
     (isLoadedOnce ? spare : slotBytes) += isLoadedOnce ? -bytes : bytes;
   }
-  int64_t stages = std::min(spare / slotBytes, kMaxStages);
-  return stages >= 2 ? std::optional(stages) : std::nullopt;
+  return spare >= 2 * slotBytes;
 }
 
 /// The clocks that a multiprocessor spends on an element of a product's result.
-double Orientation::getEpilogueClocks() const {
+double Orientation::getEpilogueClocks(Shape shape) const {
   constexpr double kStore = 0.06, kLoad = 0.08, kSpecial = 1.0 / 16,
                    kSimple = 1.0 / 128;
   double clocks = 0;
@@ -217,7 +219,9 @@ double Orientation::getEpilogueClocks() const {
     if (auto write = dyn_cast<WriteOp>(op)) {
       bool isTransposed = getContiguousDim(write.getDestination(),
                                            write.getSubscripts()) == rows;
-      clocks += isTransposed ? 8 * kStore : kStore;
+      bool isDirect =
+          hasDim(write.getValue(), columns) && shape.columns % kPanel != 0;
+      clocks += kStore * (isTransposed ? 8 : isDirect ? 3 : 1);
     } else if (hasDim(op.getResult(0), rows) &&
                hasDim(op.getResult(0), columns)) {
       op.walk([&](Operation *each) {
@@ -233,72 +237,111 @@ double Orientation::getEpilogueClocks() const {
   return clocks;
 }
 
+/// A thread holds every accumulator, a chained operand at half size, and what
+/// the epilogue loads. It gets fewer registers if the producer has to compute.
+bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape) const {
+  int64_t columns = isChained ? shape.columns / 2 : 0;
+  bool isFetched = true;
+  for (Roles product : products) {
+    columns += tile.lookup(product.columns);
+    for (Value operand : product.op.getInputs()) {
+      auto read = operand.getDefiningOp<ReadOp>();
+      isFetched &=
+          facts.followsReduction(operand) ||
+          (read && read.getSource().getType().getShape().back() % 8 == 0);
+    }
+  }
+  for (ReadOp read : KernelOp(facts.kernel).getOps<ReadOp>())
+    if (hasDim(read, rows) && hasDim(read, products.front().columns))
+      columns += shape.columns * read.getType().getElementTypeBitWidth() / 32;
+  int64_t sharing = shape.pingPong ? 1 : shape.warpgroups;
+  // A loop of chained products overlaps them, and so holds more at once.
+  bool overlaps =
+      isChained && facts.get(products.front().columns).size > shape.columns;
+  int64_t budget = overlaps ? 176 : 192;
+  return columns * shape.rows / (tile::kWarpgroupSize * sharing) <=
+         (isFetched ? budget : budget - 32);
+}
+
+Schedule::Work Orientation::getWork(const NamedSizes &tile, Shape shape,
+                                    const Target &target) const {
+  // What stays in L2 however the items are ordered, and the rows in a band.
+  constexpr double kCachedBytes = 12 << 20;
+  constexpr int64_t kBandRows = 2048;
+  constexpr int64_t kLongSum = 2048;
+
+  Schedule::Work work{.blocks = target.multiprocessors, .along = rows};
+  Roles first = products.front();
+  // Under a condition on the rows, such as a causal mask, later rows do more.
+  for (MaskOp mask : KernelOp(facts.kernel).getOps<MaskOp>())
+    for (Value condition : mask.getConditions())
+      work.descending |= hasDim(condition, rows);
+  // Sharing operands in a cluster pays only where the loop is long.
+  auto rowTiles = static_cast<int64_t>(countTiles(rows, tile));
+  if (target.hasClusters && !work.descending &&
+      facts.get(first.summed).size >= kLongSum &&
+      (rowTiles % 2 == 0 || rowTiles > 32))
+    work.cluster = 2;
+  if (facts.get(first.columns).isRow &&
+      2 * facts.count({first.columns, first.summed}) > kCachedBytes)
+    work.band = std::max<int64_t>(kBandRows / (shape.rows * work.cluster), 1);
+  return work;
+}
+
 std::optional<std::pair<double, Schedule>>
 Orientation::price(Shape shape, const Target &target) const {
   constexpr double kProductsPerClock = 2048;
   // Fetching a tile's edges costs as much as this many more rows and columns.
-  constexpr double kEdge = 40;
+  // The tensor cores reach their peak at 128 by 256.
+  constexpr double kEdge = 60, kPeak = 1 + kEdge / 128 + kEdge / 256;
   constexpr double kStartClocks = 600;
 
-  StringAttr columns = products.front().columns;
   Schedule schedule;
-  schedule.tile = getTile(shape);
-  std::optional<int64_t> stages = countStages(schedule.tile, shape, target);
-  if (!stages || (shape.columns % kPanel != 0 && needsWholePanels(columns)) ||
+  StringAttr columns = products.front().columns;
+  const NamedSizes &tile = schedule.tile = getTile(shape);
+  if (!fitsSharedMemory(tile, shape, target) || !fitsRegisters(tile, shape) ||
+      (shape.columns % 16 != 0 && isChained) ||
+      (shape.columns % kPanel != 0 && needsWholePanels(columns)) ||
       (facts.get(columns).size % shape.columns != 0 &&
        needsWholeTiles(columns)))
     return std::nullopt;
 
-  // What a thread holds: every accumulator, and a chained operand at half size.
-  int64_t registers = isChained ? shape.columns / 2 : 0;
   double multiply = 0, useful = 0, padded = 0;
+  auto height = static_cast<double>(shape.rows);
   for (Roles product : products) {
-    registers += schedule.tile[product.columns];
-    double steps = countTiles(product.op.getResult(0), schedule.tile);
-    for (StringAttr dim : getReducedDims(product.op))
-      steps *= static_cast<double>(
-          llvm::divideCeil(facts.get(dim).size,
-                           std::max<int64_t>(schedule.tile.lookup(dim), 1)));
-    auto height = static_cast<double>(shape.rows);
-    auto width = static_cast<double>(schedule.tile[product.columns]);
-    double depth = steps * static_cast<double>(schedule.tile[product.summed]);
+    Dims dims = getReducedDims(product.op);
+    llvm::append_range(dims, getDims(product.op.getResult(0)));
+    auto width = static_cast<double>(tile.lookup(product.columns));
+    double depth = countTiles(dims, tile) *
+                   static_cast<double>(tile.lookup(product.summed));
     multiply += depth * (height * width + kEdge * (height + width)) /
-                (1.47 * kProductsPerClock);
+                (kPeak * kProductsPerClock);
     padded += depth * height * width;
-    useful += facts.count(getDims(product.op.getResult(0))) *
-              facts.count(getReducedDims(product.op));
+    useful += facts.count(dims);
   }
-  registers =
-      registers * shape.rows / (128 * (shape.pingPong ? 1 : shape.warpgroups));
-  if (registers > (isChained ? 176 : 128) || useful < padded * kLeastUse)
+  if (useful < padded * kLeastUse)
     return std::nullopt;
 
   double items = 1;
   for (const DimFacts &dim : facts.dims)
-    if (dim.isRow)
-      items *= static_cast<double>(llvm::divideCeil(
-          dim.size, std::max<int64_t>(schedule.tile.lookup(dim.name), 1)));
+    items *= dim.isRow ? countTiles(dim.name, tile) : 1;
   double finish =
-      getEpilogueClocks() * static_cast<double>(shape.rows * shape.columns) *
-          countTiles(linalg::ContractOp(products.front().op).getResult(0),
-                     schedule.tile) /
-          items +
-      kStartClocks;
+      (getEpilogueClocks(shape) * height * static_cast<double>(shape.columns) +
+       kStartClocks) *
+      countTiles(getDims(linalg::ContractOp(products.front().op).getResult(0)),
+                 tile) /
+      items;
   multiply /= items;
   double waves = std::ceil(items / static_cast<double>(target.multiprocessors));
-  // A consumer on its own takes twice as long over an epilogue.
-  double clocks = shape.pingPong
-                      ? waves * std::max(multiply, finish) + 2 * finish
-                      : waves * (multiply + finish);
+  // A warpgroup on its own takes about half as long again over an epilogue.
+  double alone = 1.5 * finish;
+  double clocks =
+      shape.pingPong
+          ? waves * std::max(multiply, (multiply + alone) / 2) + alone
+          : waves * (multiply + (shape.warpgroups == 1 ? alone : finish));
 
-  schedule.tensorCores = {rows, shape.warpgroups, *stages, shape.pingPong};
-  schedule.work = {.blocks = target.multiprocessors, .along = rows};
-  int64_t rowTiles = llvm::divideCeil(facts.get(rows).size, shape.rows);
-  if (target.hasClusters && !isChained && (rowTiles % 2 == 0 || rowTiles > 32))
-    schedule.work->cluster = 2;
-  // Bands keep the operands of one wave in L2.
-  if (facts.get(columns).isRow)
-    schedule.work->band = 2048 / (shape.rows * schedule.work->cluster);
+  schedule.tensorCores = {rows, shape.warpgroups, std::nullopt, shape.pingPong};
+  schedule.work = getWork(tile, shape, target);
   return std::pair(clocks, schedule);
 }
 
@@ -318,11 +361,11 @@ mlir::kgen::chooseTensorCoreSchedule(const KernelFacts &facts,
         rows ? Orientation::match(facts, rows) : std::nullopt;
     if (!orientation)
       continue;
-    for (int64_t columns : {256, 192, 128, 64, 32, 16, 8})
+    for (int64_t columns :
+         {256, 224, 208, 192, 176, 160, 144, 128, 112, 96, 64, 32, 16, 8})
       for (Shape shape :
            {Shape{128, columns, 2, false}, Shape{256, columns, 2, false},
-            Shape{64, columns, 1, false}, Shape{128, columns, 2, true},
-            Shape{64, columns, 2, true}}) {
+            Shape{64, columns, 1, false}, Shape{128, columns, 2, true}}) {
         // With turns, products only overlap the work after the last of them.
         if (shape.pingPong &&
             facts.reductions.size() > facts.contractions.size())

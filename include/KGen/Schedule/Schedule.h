@@ -21,7 +21,7 @@ struct Schedule {
   struct TensorCores {
     StringAttr rows;
     int64_t warpgroups;
-    int64_t stages;
+    std::optional<int64_t> stages;
     bool pingPong;
   };
   struct Work {

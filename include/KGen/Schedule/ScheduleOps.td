@@ -91,13 +91,14 @@ def Schedule_DistributeOp : Schedule_Op<"distribute",
 
 def Schedule_UseTensorCoresOp : Schedule_Op<"use_tensor_cores",
     (ins StrAttr:$rows, Schedule_Between<1, 3>:$warpgroups,
-         Schedule_Between<1, 16>:$stages, UnitAttr:$ping_pong),
-    "`rows` $rows `warpgroups` $warpgroups `stages` $stages "
+         OptionalAttr<Schedule_Between<1, 16>>:$stages, UnitAttr:$ping_pong),
+    "`rows` $rows `warpgroups` $warpgroups (`stages` $stages^)? "
     # "(`ping_pong` $ping_pong^)?"> {
   let summary = "Runs a kernel's contractions on tensor cores";
   let description = [{
     Takes the place of `distribute`. The warpgroups share out the tile's `rows`,
-    or with `ping_pong` two of them take work items in turn.
+    or with `ping_pong` two of them take work items in turn. Without `stages`,
+    the rings are as deep as shared memory allows, up to 8.
 
     ```mlir
     transform.kgen.use_tensor_cores %kernel rows "m" warpgroups 2 stages 4

@@ -106,6 +106,18 @@ static Number callUnit(StringRef intrinsic, Number x, ValueRange others = {}) {
   }));
 }
 
+/// `x * factor`, in one product where `x` is itself a constant multiple.
+static Number scale(Number x, double factor) {
+  auto product = Value(x).getDefiningOp<arith::MulFOp>();
+  APFloat constant(0.0F);
+  if (product && matchPattern(product.getRhs(), m_ConstantFloat(&constant))) {
+    double combined = constant.convertToDouble() * factor;
+    if (std::abs(combined) >= 0x1p-20 && std::abs(combined) <= 0x1p20)
+      return scale(x.like(product.getLhs()), combined);
+  }
+  return x * factor;
+}
+
 static Number gpuReciprocal(Number x) {
   return callUnit("llvm.nvvm.rcp.approx.ftz.f", x);
 }
@@ -185,8 +197,15 @@ struct ApproximateMathPass
   Value expand(Number x, Operation *op) const {
     return TypeSwitch<Operation *, Value>(op)
         .Case([&](math::Exp2Op) { return exp2(x); })
-        .Case([&](math::ExpOp) { return gpu ? exp2(x * log2e) : cpuExp(x); })
-        .Case([&](math::TanhOp) { return tanh(x); })
+        .Case([&](math::ExpOp) {
+          return gpu ? exp2(scale(x, log2e)) : cpuExp(x);
+        })
+        .Case([&](math::TanhOp each) {
+          return bitEnumContainsAll(each.getFastmath(),
+                                    arith::FastMathFlags::afn)
+                     ? roughTanh(x)
+                     : tanh(x);
+        })
         .Case([&](math::ErfOp) { return erf(x); })
         .Default([&](Operation *) {
           return gpu ? expandForGpu(x, op) : expandForCpu(x, op);
@@ -216,12 +235,17 @@ struct ApproximateMathPass
     return gpu ? gpuReciprocal(x) : x.like(1).apply<arith::DivFOp>(x);
   }
 
-  /// A polynomial below 1/2, where 1 - 2 / (e^2x + 1) would cancel.
+  /// Its error is small, but not relative to a result near 0.
+  Number roughTanh(Number x) const {
+    return multiplyAdd(reciprocal(exp2(scale(x, 2 * log2e)) + 1), -2, 1);
+  }
+
+  /// A polynomial below 1/2, where `roughTanh` would cancel.
   Number tanh(Number x) const {
     Number size = x.abs();
     Number small =
         x * polynomial(x * x, {-0.0447894455, 0.132067141, -0.333282646, 1});
-    Number large = multiplyAdd(reciprocal(exp2(size * (2 * log2e)) + 1), -2, 1);
+    Number large = roughTanh(size);
     return (size < 0.5).select(small, large.apply<math::CopySignOp>(x));
   }
 

@@ -16,9 +16,6 @@ void lower(MmaOp mma, Thread &thread);
 void lower(MmaWaitOp wait, Thread &thread);
 void lower(StashOp stash, Thread &thread);
 
-/// What one warp stages its stores in: two buffers of 16 lines.
-constexpr int64_t kStagingBytesPerWarp = SharedType::kLineBytes * 16 * 2;
-
 /// `staging` is where the warps' buffers start in shared memory.
 void lower(StoreAsyncOp store, int64_t staging, Thread &thread);
 

@@ -23,7 +23,7 @@ Roles::Roles(RolesOp op, Thread &thread)
   if (op.walk([](StoreAsyncOp) {
           return WalkResult::interrupt();
         }).wasInterrupted())
-    staging = thread.allocateShared(consumers * 4 * kStagingBytesPerWarp,
+    staging = thread.allocateShared(consumers * kStagingBytesPerWarpgroup,
                                     kSwizzleBytes);
   for (RingOp ring : op->getBlock()->getOps<RingOp>())
     addRing(ring);

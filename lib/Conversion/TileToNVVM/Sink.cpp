@@ -7,9 +7,10 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
-/// Work that comes before one of these was put there to overlap a product.
+/// Work that comes before one of these was put there to overlap a wait.
 static bool isFixedPoint(Operation *op) {
-  return isa<LLVM::InlineAsmOp, NVVM::WgmmaWaitGroupSyncOp>(op);
+  return isa<LLVM::InlineAsmOp, NVVM::MBarrierTryWaitParityOp,
+             NVVM::WgmmaWaitGroupSyncOp>(op);
 }
 
 /// Moves the waiting ops that `user` needs, operands first, to just before

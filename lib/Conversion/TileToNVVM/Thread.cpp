@@ -88,8 +88,18 @@ Value Thread::pack(ArrayRef<Value> elements) {
         convert && convert.getValue().getType().isF32())
       wide.push_back(convert.getValue());
   if (wide.size() == elements.size() &&
-      isa<Float16Type, BFloat16Type>(type.getElementType()))
+      isa<Float16Type, BFloat16Type>(type.getElementType())) {
+    // In place of the scalar conversions, so that the wide values die as early.
+    OpBuilder::InsertionGuard guard(builder);
+    if (llvm::all_of(elements, [&](Value each) {
+          return each.getParentBlock() == builder.getInsertionBlock();
+        }))
+      builder.setInsertionPointAfterValue(
+          *llvm::max_element(elements, [](Value a, Value b) {
+            return a.getDefiningOp()->isBeforeInBlock(b.getDefiningOp());
+          }));
     return ConvertOp::create(builder, type, pack(wide));
+  }
   return vector::FromElementsOp::create(builder, type, elements);
 }
 

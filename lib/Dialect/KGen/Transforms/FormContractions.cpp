@@ -1,8 +1,8 @@
 // Turns the sums of products that tensor cores could take into contractions.
 
+#include "Algebra.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
-#include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 
 namespace mlir::kgen {
 #define GEN_PASS_DEF_FORMCONTRACTIONSPASS
@@ -13,13 +13,6 @@ using namespace mlir;
 using namespace mlir::kgen;
 
 namespace {
-
-constexpr size_t kMaxFactors = 16;
-
-struct Factor {
-  Value value;
-  bool isDivisor = false;
-};
 
 /// One side of a product.
 struct Side {
@@ -41,14 +34,9 @@ public:
   void rewrite();
 
 private:
-  bool isSummed(Value value) {
-    return llvm::any_of(mask.getAlong(), [&](Value iota) {
-      return hasDim(value, getDims(iota).front());
-    });
-  }
-  void collectFactors(Value value, SmallVectorImpl<Factor> &factors);
+  bool isSummed(Value value) { return variesAlong(value, mask.getAlong()); }
   LogicalResult partition(ArrayRef<Factor> factors);
-  Value multiply(ArrayRef<Factor> factors);
+
   Value buildOperand(const Side &side);
 
   KernelBuilder &builder;
@@ -79,19 +67,6 @@ static bool isComputed(const Side &side) {
   auto read = side.factors.front().value.getDefiningOp<ReadOp>();
   return !getNarrowTensor(side) &&
          (side.factors.size() > 1 || !read || read->hasAttr(kMayRoundAttrName));
-}
-
-void ContractionFormer::collectFactors(Value value,
-                                       SmallVectorImpl<Factor> &factors) {
-  MappedOp mapped = getMappedOp(value);
-  if (!mapped.is<arith::MulFOp, arith::DivFOp>() || !isSummed(value) ||
-      factors.size() > kMaxFactors)
-    return factors.push_back({value});
-  collectFactors(mapped.operands[0], factors);
-  if (mapped.is<arith::DivFOp>())
-    factors.push_back({mapped.operands[1], /*isDivisor=*/true});
-  else
-    collectFactors(mapped.operands[1], factors);
 }
 
 /// Deals the factors to two sides that each have a dimension of their own.
@@ -130,20 +105,6 @@ LogicalResult ContractionFormer::partition(ArrayRef<Factor> factors) {
                  sides[1].dims.size() < all);
 }
 
-Value ContractionFormer::multiply(ArrayRef<Factor> factors) {
-  Value product;
-  for (Factor factor : factors)
-    if (!factor.isDivisor)
-      product = product ? builder.apply<arith::MulFOp>({product, factor.value})
-                        : factor.value;
-  if (!product)
-    product = builder.getConstant(builder.getF32Type(), 1);
-  for (Factor factor : factors)
-    if (factor.isDivisor)
-      product = builder.apply<arith::DivFOp>({product, factor.value});
-  return product;
-}
-
 /// Whether a read gives zeros past the end of an iota's dimension.
 static bool isZeroPadded(Value value, Value iota) {
   auto read = value.getDefiningOp<ReadOp>();
@@ -157,15 +118,40 @@ static bool isZeroPadded(Value value, Value iota) {
   return false;
 }
 
-/// Both sides are masked, since zero times a stray NaN is NaN.
+/// The mask of the scores, if a side is just the exponential of centred scores,
+/// and so already zero wherever that mask excludes them.
+static MaskOp getScoresMask(const Side &side) {
+  MappedOp power = getMappedOp(side.factors.front().value);
+  if (side.factors.size() > 1 || !power.is<math::ExpOp>())
+    return {};
+  Value exponent = power.operands.front();
+  if (MappedOp scaled = getMappedOp(exponent); scaled.is<arith::MulFOp>())
+    exponent = scaled.operands.front();
+  auto centre = exponent.getDefiningOp<CentreOp>();
+  return centre ? centre.getScores().getDefiningOp<MaskOp>() : nullptr;
+}
+
+/// Both sides are masked, since zero times a stray NaN is NaN. A side that
+/// lacks a condition's dimension is masked where no output at all uses it.
 Value ContractionFormer::buildOperand(const Side &side) {
   Value value = getNarrowTensor(side);
   if (!value)
-    value = multiply(side.factors);
-  auto conditions = llvm::filter_to_vector(
-      mask.getConditions(), [&](Value each) { return isSummed(each); });
-  auto along = llvm::filter_to_vector(
-      mask.getAlong(), [&](Value iota) { return !isZeroPadded(value, iota); });
+    value = multiply(builder, side.factors, builder.getF32Type());
+  MaskOp scores = getScoresMask(side);
+  SmallVector<Value> conditions;
+  for (Value condition : mask.getConditions()) {
+    if (!isSummed(condition) ||
+        (scores && llvm::is_contained(scores.getConditions(), condition)))
+      continue;
+    if (side.covers(condition))
+      conditions.push_back(condition);
+    else if (failed(
+                 projectCondition(builder, condition, side.dims, conditions)))
+      return {};
+  }
+  auto along = llvm::filter_to_vector(mask.getAlong(), [&](Value iota) {
+    return !scores && !isZeroPadded(value, iota);
+  });
   if (conditions.empty() && along.empty())
     return value;
   return builder.mask(value, conditions, along,
@@ -174,7 +160,7 @@ Value ContractionFormer::buildOperand(const Side &side) {
 
 void ContractionFormer::rewrite() {
   SmallVector<Factor> factors;
-  collectFactors(mask.getValue(), factors);
+  collectFactors(mask.getValue(), mask.getAlong(), factors);
   if (failed(partition(factors)))
     return;
   Value lhs = getNarrowTensor(sides[0]), rhs = getNarrowTensor(sides[1]);
@@ -184,17 +170,19 @@ void ContractionFormer::rewrite() {
           : getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
     return;
   for (Value condition : mask.getConditions())
-    if (isSummed(condition) &&
-        !(sides[0].covers(condition) && sides[1].covers(condition)))
+    if (isSummed(condition) && !sides[0].covers(condition) &&
+        !sides[1].covers(condition))
       return;
 
   builder.setInsertionPoint(sum);
   builder.setLoc(sum->getLoc());
   lhs = buildOperand(sides[0]);
   rhs = buildOperand(sides[1]);
+  if (!lhs || !rhs)
+    return;
   outside.insert(outside.begin(),
                  {builder.contract(lhs, rhs, mask.getAlong()).getResult(0)});
-  Value result = multiply(outside);
+  Value result = multiply(builder, outside, builder.getF32Type());
   for (Value condition : mask.getConditions())
     if (!isSummed(condition))
       result =

@@ -27,12 +27,13 @@ struct Ring {
   int phase;
   SmallVector<StagedOperand> operands = {};
   SetVector<Operation *> users = {};
+  int64_t stages = 1;
   RingOp op = {};
 };
 
 class WarpSpecializer {
 public:
-  WarpSpecializer(KernelOp kernel, TensorCoresAttr choice);
+  WarpSpecializer(KernelOp kernel, TensorCoresAttr choice, int64_t sharedBytes);
 
   LogicalResult run();
 
@@ -40,6 +41,7 @@ private:
   using SlotFn = function_ref<void(Ring &, const IRMapping &)>;
 
   LogicalResult planRings();
+  void chooseStages();
   RolesOp createRoles();
   void acquireSlots(Ring &ring);
   void waitForProducts(Block *block);
@@ -50,6 +52,7 @@ private:
 
   KernelOp kernel;
   TensorCoresAttr choice;
+  int64_t sharedBytes;
   ImplicitLocOpBuilder builder;
   ProgressionAnalysis analysis;
   scf::ForOp items;
@@ -61,8 +64,9 @@ private:
 
 } // namespace
 
-WarpSpecializer::WarpSpecializer(KernelOp kernel, TensorCoresAttr choice)
-    : kernel(kernel), choice(choice),
+WarpSpecializer::WarpSpecializer(KernelOp kernel, TensorCoresAttr choice,
+                                 int64_t sharedBytes)
+    : kernel(kernel), choice(choice), sharedBytes(sharedBytes),
       builder(kernel.getLoc(), kernel.getContext()) {
   for (scf::ForOp loop : kernel.getOps<scf::ForOp>())
     if (loop->hasAttr(kItemsAttrName))
@@ -102,6 +106,56 @@ LogicalResult WarpSpecializer::planRings() {
   return success();
 }
 
+/// The shared memory that the lowering will need besides the rings, at most.
+static int64_t countReservedBytes(KernelOp kernel, TensorCoresAttr choice) {
+  constexpr int64_t kBarrierBytes = 1024;
+  int64_t staging = 0, exchange = 0;
+  kernel.walk([&](StoreAsyncOp) {
+    staging = choice.getWarpgroups() * kStagingBytesPerWarpgroup;
+  });
+  kernel.walk([&](ReduceOp reduce) {
+    if (getTileSize(reduce.getType(0), choice.getRows()) == 1)
+      for (Type part : reduce.getResultTypes())
+        exchange += 2 * getLayout(part).countRegisters() * sizeof(int64_t) *
+                    (choice.getWarpgroups() + 1) * kWarpgroupSize;
+  });
+  return kBarrierBytes + staging + exchange;
+}
+
+/// The rings of the innermost loops are deepened first. An operand that lasts
+/// through an inner loop is needed seldom, and gets a second slot if one is
+/// left.
+void WarpSpecializer::chooseStages() {
+  constexpr int64_t kMaxStages = 8;
+  int64_t spare = sharedBytes - countReservedBytes(kernel, choice);
+  auto deepen = [&](ArrayRef<Ring *> group, int64_t most, bool mustFit) {
+    int64_t bytes = 0;
+    for (Ring *ring : group)
+      for (const StagedOperand &operand : ring->operands)
+        bytes += operand.type.getBytes();
+    int64_t extra = mustFit && bytes > 0
+                        ? std::clamp<int64_t>(spare / bytes, 0, most - 1)
+                        : most - 1;
+    spare -= extra * bytes;
+    for (Ring *ring : group)
+      ring->stages += extra;
+  };
+
+  SmallVector<Ring *> inner, outer;
+  for (Ring &ring : rings) {
+    bool isOuter = llvm::any_of(rings, [&](const Ring &other) {
+      return ring.block->getParent()->isProperAncestor(
+          other.block->getParent());
+    });
+    (isOuter ? outer : inner).push_back(&ring);
+    for (const StagedOperand &operand : ring.operands)
+      spare -= operand.type.getBytes();
+  }
+  bool isOpen = choice.getStages() == 0;
+  deepen(inner, isOpen ? kMaxStages : choice.getStages(), /*mustFit=*/isOpen);
+  deepen(outer, items ? 2 : 1, /*mustFit=*/true);
+}
+
 /// Allocates the rings, and moves the kernel's code to the consumer.
 RolesOp WarpSpecializer::createRoles() {
   // The threads of a multiprocessor share 64K registers.
@@ -118,17 +172,9 @@ RolesOp WarpSpecializer::createRoles() {
       isMulticast |= operand.isMulticast;
       computes |= !operand.box;
     }
-    // An operand that lasts through an inner loop is needed too seldom to be
-    // worth more than one slot.
-    bool isOuter = llvm::any_of(rings, [&](const Ring &other) {
-      return other.block != ring.block &&
-             ring.block->getParent()->isAncestor(other.block->getParent());
-    });
-    ring.op = RingOp::create(builder,
-                             RingType::get(kernel.getContext(),
-                                           isOuter ? 1 : choice.getStages(),
-                                           matrices),
-                             isMulticast);
+    ring.op = RingOp::create(
+        builder, RingType::get(kernel.getContext(), ring.stages, matrices),
+        isMulticast);
   }
 
   // Without a second item there is no turn to take.
@@ -138,7 +184,7 @@ RolesOp WarpSpecializer::createRoles() {
   // setmaxnreg can only move what the launch gave, a multiple of 8 to each.
   int64_t pool = kRegistersPerLane / (consumers + 1) / 8 * 8 * (consumers + 1);
   int64_t consumerRegisters = std::min(
-      (pool - (computes ? 104 : 32)) / consumers / 8 * 8, kMostRegisters);
+      (pool - (computes ? 104 : 24)) / consumers / 8 * 8, kMostRegisters);
   int64_t producerRegisters =
       std::min(pool - consumers * consumerRegisters, kMostRegisters);
   auto roles =
@@ -199,10 +245,11 @@ bool WarpSpecializer::tryLagWaits(Block *block, ArrayRef<MmaOp> local) {
     return other->getBlock() != block && outermost->isAncestor(other);
   });
   bool hasOwnSlots = llvm::all_of(rings, [&](Ring &ring) {
-    return ring.block == block ||
-           !outermost->isAncestor(ring.block->getParentOp());
+    return ring.block == block
+               ? ring.stages > 1
+               : !outermost->isAncestor(ring.block->getParentOp());
   });
-  if (!isAlone || !hasOwnSlots || choice.getStages() < 2)
+  if (!isAlone || !hasOwnSlots)
     return false;
 
   auto releaseAllBut = [&](int64_t keep) {
@@ -312,6 +359,7 @@ LogicalResult WarpSpecializer::run() {
   kernel.walk(
       [&](StoreOp store) { tryStoreAsync(store, choice.getRows(), analysis); });
 
+  chooseStages();
   RolesOp roles = createRoles();
   for (Ring &ring : rings)
     acquireSlots(ring);
@@ -340,10 +388,13 @@ LogicalResult WarpSpecializer::run() {
 
 namespace {
 struct SpecializeWarps : tile::impl::SpecializeWarpsPassBase<SpecializeWarps> {
+  using Base::Base;
+
   void runOnOperation() override {
     auto choice = dyn_cast_or_null<TensorCoresAttr>(
         getOperation()->removeAttr(kTensorCoresAttrName));
-    if (choice && failed(WarpSpecializer(getOperation(), choice).run()))
+    if (choice &&
+        failed(WarpSpecializer(getOperation(), choice, sharedBytes).run()))
       signalPassFailure();
   }
 };

@@ -35,9 +35,22 @@ static void tighten(scf::ForOp loop, LinearCondition condition) {
   }
 }
 
+/// Range analysis ignores a loop's step, so end the loop just past its last
+/// tile.
+static void trim(scf::ForOp loop) {
+  std::optional<int64_t> end = getConstantIntValue(loop.getUpperBound());
+  std::optional<int64_t> step = getConstantIntValue(loop.getStep());
+  if (end > 0 && step > 1 && isZeroInteger(loop.getLowerBound())) {
+    ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+    loop.setUpperBound(Integer(builder, loop.getUpperBound())
+                           .like((*end - 1) / *step * *step + 1));
+  }
+}
+
 namespace {
 struct TightenLoops : tile::impl::TightenLoopsPassBase<TightenLoops> {
   void runOnOperation() override {
+    getOperation().walk(trim);
     getOperation().walk([](SkipUnlessOp hint) {
       if (auto condition = LinearCondition::match(hint.getCondition()))
         tighten(hint.getParentOp(), *condition);

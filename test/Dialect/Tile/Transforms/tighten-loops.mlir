@@ -1,5 +1,6 @@
 // RUN: kgen-opt %s -pass-pipeline='builtin.module(kgen.kernel(tile-tighten-loops,canonicalize))' \
 // RUN:   | FileCheck %s --implicit-check-not=skip_unless
+// Each loop of 64 in steps of 8 also ends just past its last tile, at 57.
 
 !ids = tensor<8xi64, #kgen.over<j>>
 
@@ -20,7 +21,7 @@ kgen.kernel @ends_early(%y: memref<64xi64>) {
 
 // The tile from 16 ends with 23, which is not above 23.
 // CHECK-LABEL: @starts_late
-// CHECK: scf.for %{{.*}} = %c24_i64 to %c64_i64
+// CHECK: scf.for %{{.*}} = %c24_i64 to %c57_i64
 kgen.kernel @starts_late(%y: memref<64xi64>) {
   %c0 = arith.constant 0 : i64
   %c8 = arith.constant 8 : i64
@@ -35,7 +36,7 @@ kgen.kernel @starts_late(%y: memref<64xi64>) {
 }
 
 // CHECK-LABEL: @keeps_a_tile_with_one_live_element
-// CHECK: scf.for %{{.*}} = %c16_i64 to %c64_i64
+// CHECK: scf.for %{{.*}} = %c16_i64 to %c57_i64
 kgen.kernel @keeps_a_tile_with_one_live_element(%y: memref<64xi64>) {
   %c0 = arith.constant 0 : i64
   %c8 = arith.constant 8 : i64
@@ -50,7 +51,7 @@ kgen.kernel @keeps_a_tile_with_one_live_element(%y: memref<64xi64>) {
 }
 
 // CHECK-LABEL: @not_an_inequality
-// CHECK: scf.for %{{.*}} = %c0_i64 to %c64_i64
+// CHECK: scf.for %{{.*}} = %c0_i64 to %c57_i64
 kgen.kernel @not_an_inequality(%y: memref<64xi64>) {
   %c0 = arith.constant 0 : i64
   %c8 = arith.constant 8 : i64
@@ -65,7 +66,7 @@ kgen.kernel @not_an_inequality(%y: memref<64xi64>) {
 }
 
 // CHECK-LABEL: @bound_is_data
-// CHECK: scf.for %{{.*}} = %c0_i64 to %c64_i64
+// CHECK: scf.for %{{.*}} = %c0_i64 to %c57_i64
 kgen.kernel @bound_is_data(%y: memref<64xi64>) {
   %c0 = arith.constant 0 : i64
   %c8 = arith.constant 8 : i64

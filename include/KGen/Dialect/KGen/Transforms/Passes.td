@@ -171,4 +171,25 @@ def FuseElementwisePass : Pass<"kgen-fuse-elementwise", "KernelOp"> {
   }];
 }
 
+def RewriteOnlinePass : Pass<"kgen-rewrite-online", "KernelOp"> {
+  let summary = "Lets sums of `exp(s - max(s))` share the maximum's loop";
+  let description = [{
+    Expects one op a generic, and no duplicates. A sum qualifies if one factor of
+    its terms is such an exponential, and each other factor either does not
+    depend on the maximum or is the same for all terms. The difference becomes a
+    `kgen.centre`, and the common factors move outside the sum. Conditions that
+    make a score `-inf` join the maximum's mask. This changes bits, but rows that
+    are empty or all `-inf` give what they gave before.
+
+    ```
+    sum(exp(s[j] - m) / total * v[j] for j in L)
+    ```
+    becomes
+    ```
+    sum(exp(centre(s, m)[j]) * v[j] for j in L) * (1 / total)
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
 #endif // KGEN_DIALECT_KGEN_TRANSFORMS_PASSES_TD

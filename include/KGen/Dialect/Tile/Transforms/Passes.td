@@ -81,6 +81,8 @@ def SpecializeWarpsPass : Pass<"tile-specialize-warps", "KernelOp"> {
     }
     ```
   }];
+  let options = [Option<"sharedBytes", "shared-bytes", "int64_t", "232448",
+                        "The most shared memory that a block may have">];
 }
 
 def SkipMasksPass : Pass<"tile-skip-masks", "KernelOp"> {
@@ -90,6 +92,15 @@ def SkipMasksPass : Pass<"tile-skip-masks", "KernelOp"> {
     that tests the tile's corners. So only boundary tiles pay for it.
   }];
   let dependentDialects = ["scf::SCFDialect"];
+}
+
+def OverlapProductsPass : Pass<"tile-overlap-products", "KernelOp"> {
+  let summary = "Runs a chained product under the next iteration's scalar work";
+  let description = [{
+    Expects roles. In a loop whose last `tile.mma` takes its operand from
+    registers and only accumulates, that product is put off by one iteration,
+    and the first and last iterations are peeled.
+  }];
 }
 
 #endif // KGEN_DIALECT_TILE_TRANSFORMS_PASSES_TD
