@@ -68,6 +68,7 @@ static void addStage(OpPassManager &passes, Stage stage,
     return passes.addPass(createChoosePrecision());
   case Stage::Kernels:
     passes.addPass(createOutlineReductionsPass());
+    passes.addPass(createFormScansPass());
     passes.addPass(createCSEPass());
     return passes.addPass(createFormKernelsPass());
   case Stage::Linalg:

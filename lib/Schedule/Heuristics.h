@@ -14,6 +14,10 @@ Schedule chooseCpuSchedule(const KernelFacts &facts, const Target &target);
 /// For a GPU's ordinary cores.
 Schedule chooseThreadSchedule(const KernelFacts &facts, const Target &target);
 
+/// For a GPU kernel with scans along `scanned`.
+Schedule chooseScanSchedule(const KernelFacts &facts, const DimFacts &scanned,
+                            const Target &target);
+
 /// Gives nothing if the kernel's contractions do not suit tensor cores.
 std::optional<Schedule> chooseTensorCoreSchedule(const KernelFacts &facts,
                                                  const Target &target);

@@ -1,5 +1,6 @@
 #include "KernelFacts.h"
 
+#include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include <numeric>
 
@@ -59,6 +60,12 @@ KernelFacts::KernelFacts(KernelOp kernel) : kernel(kernel) {
   }
   for (auto [iota, dim] : llvm::zip(kernel.getOps<IotaOp>(), dims))
     dim.isRow |= iota->hasAttr(kPartAttrName);
+  for (ScanOp scan : kernel.getOps<ScanOp>())
+    for (DimFacts &dim : dims)
+      if (dim.name == scan.getDimAttr()) {
+        dim.isScanned = true;
+        dim.isRow = false;
+      }
   findReuse();
 }
 

@@ -14,6 +14,7 @@ struct DimFacts {
   bool isDynamic = false;
   bool isOutput = false;
   bool isReduced = false;
+  bool isScanned = false;
   /// An output dimension that every reduction and every output varies along.
   bool isRow = false;
   /// The bytes of the tensors that are contiguous along it.

@@ -9,7 +9,11 @@ using namespace mlir::kgen;
 Schedule mlir::kgen::chooseSchedule(KernelOp kernel, const Target &target) {
   KernelFacts facts(kernel);
   std::optional<Schedule> schedule;
-  if (target.hasWgmma)
+  const DimFacts *scanned = llvm::find_if(
+      facts.dims, [](const DimFacts &dim) { return dim.isScanned; });
+  if (target.isGpu && scanned != facts.dims.end())
+    schedule = chooseScanSchedule(facts, *scanned, target);
+  else if (target.hasWgmma)
     schedule = chooseTensorCoreSchedule(facts, target);
   if (!schedule)
     schedule = target.isGpu ? chooseThreadSchedule(facts, target)

@@ -1,5 +1,6 @@
 #include "KGen/Schedule/ScheduleOps.h"
 
+#include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Transforms/Tiling.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
@@ -132,7 +133,7 @@ LogicalResult transform::TileOp::applyTo(KernelOp kernel) {
   if (getSerial())
     llvm::append_range(serial, getSerial()->getAsRange<StringAttr>());
   if (failed(checkNames(*this, llvm::make_first_range(chosen), dims)) ||
-      failed(checkNames(*this, serial, dims)))
+      failed(checkNames(*this, serial, dims)) || failed(checkScans(kernel)))
     return failure();
 
   TileSizes sizes;
@@ -228,6 +229,9 @@ LogicalResult transform::UseTensorCoresOp::applyTo(KernelOp kernel) {
   if (failed(checkOrder(*this, kernel, tile::kLayoutAttrName)) ||
       failed(checkNames(*this, ArrayRef(getRowsAttr()), dims)))
     return failure();
+  if (kernel.walk([](ScanOp) { return WalkResult::interrupt(); })
+          .wasInterrupted())
+    return emitOpError("needs a kernel without scans");
   auto warpgroups = static_cast<int64_t>(getWarpgroups());
   if (getPingPong() && warpgroups != 2)
     return emitOpError("needs 2 warpgroups for ping_pong");

@@ -1,5 +1,6 @@
 #include "Combiners.h"
 
+#include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "mlir/IR/Matchers.h"
 
 using namespace mlir;
@@ -34,18 +35,62 @@ static Value maskTerms(KernelBuilder &builder, ReductionTerms terms,
   return builder.mask(terms.value, terms.conditions, terms.along, identity);
 }
 
+/// The parts of a scan's state must have one shape.
+static Value broadcastLike(KernelBuilder &builder, Value value, Value like) {
+  return builder.map(
+      {value, like}, getElementTypeOrSelf(value),
+      [](ImplicitLocOpBuilder &, ValueRange parts) { return parts.front(); });
+}
+
+/// Merges masked states: all of them or, for a scan, each prefix.
+static SmallVector<Value> combine(KernelBuilder &builder,
+                                  const ReductionTerms &terms,
+                                  SmallVector<Value> state,
+                                  ArrayRef<Value> identities,
+                                  KernelBuilder::MergeFn merge) {
+  SmallVector<Value> along = terms.along;
+  if (!terms.scan)
+    return builder.reduce(state, identities, along, merge);
+  Value scanned = along[terms.scan->j.getArgNumber()];
+  llvm::erase(along, scanned);
+  if (!along.empty())
+    state = builder.reduce(state, identities, along, merge);
+
+  StringAttr dim = getDims(scanned).front();
+  Dims others = builder.unite(state);
+  llvm::erase(others, dim);
+  auto inits = llvm::map_to_vector(identities, [&](Value identity) {
+    return builder.makeFilled(others, identity);
+  });
+  auto scan = ScanOp::create(builder, TypeRange(ValueRange(state)),
+                             TypeRange(ValueRange(inits)), state, inits, dim,
+                             terms.scan->reverse, terms.scan->exclusive);
+  Block &body = scan.getCombiner().emplaceBlock();
+  for (Value identity : llvm::concat<const Value>(identities, identities))
+    body.addArgument(identity.getType(), builder.getLoc());
+  auto nested = ImplicitLocOpBuilder::atBlockEnd(builder.getLoc(), &body);
+  MergedOp::create(nested,
+                   merge(nested, body.getArguments().take_front(state.size()),
+                         body.getArguments().drop_front(state.size())));
+  return scan.getPrefixes();
+}
+
 template <typename FloatOp, typename IntegerOp>
 static Value fold(KernelBuilder &builder, const ReductionTerms &terms,
                   Value identity) {
-  Value masked = maskTerms(builder, terms, identity);
-  return isa<FloatType>(identity.getType())
-             ? builder.reduceWith<FloatOp>(masked, identity, terms.along)
-             : builder.reduceWith<IntegerOp>(masked, identity, terms.along);
+  auto merge = [](ImplicitLocOpBuilder &nested, ValueRange a, ValueRange b) {
+    if (isa<FloatType>(a.front().getType()))
+      return SmallVector<Value>{FloatOp::create(nested, a.front(), b.front())};
+    return SmallVector<Value>{IntegerOp::create(nested, a.front(), b.front())};
+  };
+  return combine(builder, terms, {maskTerms(builder, terms, identity)},
+                 identity, merge)
+      .front();
 }
 
 static Value countTerms(KernelBuilder &builder, ReductionTerms terms) {
   Value count = builder.getConstant(builder.getI64Type(), 1);
-  if (!terms.conditions.empty()) {
+  if (!terms.conditions.empty() || terms.scan) {
     terms.value = count;
     return buildReduction(builder, Combiner::Sum, terms);
   }
@@ -53,6 +98,40 @@ static Value countTerms(KernelBuilder &builder, ReductionTerms terms) {
     count = builder.createOrFold<arith::MulIOp>(
         count, builder.getSize(iota.getDefiningOp<IotaOp>()));
   return count;
+}
+
+/// A state `(m, s)` stands for `s * exp(m)`.
+static SmallVector<Value> addExponentials(ImplicitLocOpBuilder &builder,
+                                          ValueRange a, ValueRange b) {
+  Value isFirst =
+      arith::CmpFOp::create(builder, CmpFPredicate::OGE, a[0], b[0]);
+  Value larger = arith::SelectOp::create(builder, isFirst, a[1], b[1]);
+  Value smaller = arith::SelectOp::create(builder, isFirst, b[1], a[1]);
+  // Equal infinities differ by NaN, which `minnumf` turns into zero.
+  Value gap = arith::MinNumFOp::create(
+      builder,
+      arith::NegFOp::create(
+          builder, math::AbsFOp::create(
+                       builder, arith::SubFOp::create(builder, a[0], b[0]))),
+      arith::ConstantOp::create(builder, builder.getZeroAttr(a[0].getType())));
+  Value scaled = arith::MulFOp::create(builder, smaller,
+                                       math::ExpOp::create(builder, gap));
+  return {arith::MaximumFOp::create(builder, a[0], b[0]),
+          arith::AddFOp::create(builder, larger, scaled)};
+}
+
+/// Each prefix has a maximum of its own, which therefore joins the state.
+static Value scanLogSumExp(KernelBuilder &builder,
+                           const ReductionTerms &terms) {
+  Type type = getElementTypeOrSelf(terms.value);
+  Value lowest = getLoser(builder, type, /*ofMaximum=*/true);
+  Value scores = maskTerms(builder, terms, lowest);
+  Value ones = broadcastLike(builder, builder.getConstant(type, 1), scores);
+  SmallVector<Value> state =
+      combine(builder, terms, {scores, ones},
+              {lowest, builder.getConstant(type, 0)}, addExponentials);
+  return builder.apply<arith::AddFOp>(
+      {state[0], builder.apply<math::LogOp>(state[1])});
 }
 
 static Value buildLogSumExp(KernelBuilder &builder,
@@ -115,6 +194,8 @@ static Value buildArgExtreme(KernelBuilder &builder,
       builder.getConstant(getElementTypeOrSelf(position), -1)};
   for (auto [part, identity] : llvm::zip(state, identities))
     part = builder.mask(part, terms.conditions, terms.along, identity);
+  if (terms.scan)
+    state[1] = broadcastLike(builder, state[1], state[0]);
   auto merge = [&](ImplicitLocOpBuilder &nested, ValueRange a, ValueRange b) {
     Value takeA = beats(nested, a, b, isMaximum);
     return SmallVector<Value>{
@@ -122,7 +203,7 @@ static Value buildArgExtreme(KernelBuilder &builder,
         arith::SelectOp::create(nested, takeA, a[1], b[1])};
   };
   return builder.convert(
-      builder.reduce(state, identities, terms.along, merge).back(),
+      combine(builder, terms, state, identities, merge).back(),
       builder.getI64Type());
 }
 
@@ -153,7 +234,8 @@ Value mlir::kgen::buildReduction(KernelBuilder &builder, Combiner combiner,
         {buildReduction(builder, Combiner::Sum, terms),
          builder.convert(countTerms(builder, terms), type)});
   case Combiner::LogSumExp:
-    return buildLogSumExp(builder, terms);
+    return terms.scan ? scanLogSumExp(builder, terms)
+                      : buildLogSumExp(builder, terms);
   case Combiner::ArgMax:
   case Combiner::ArgMin:
     return buildArgExtreme(builder, terms, combiner == Combiner::ArgMax);

@@ -6,6 +6,7 @@
 
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
+#include "KGen/Dialect/KGen/Utils/Scans.h"
 
 namespace mlir::kgen {
 
@@ -15,6 +16,8 @@ struct ReductionTerms {
   SmallVector<Value> conditions;
   /// The iotas of the reduction's indices, in the order of its `for` clauses.
   SmallVector<Value> along;
+  /// If set, the iota of its `j` is scanned, and only the others are reduced.
+  std::optional<Scan> scan = {};
 };
 
 Value buildReduction(KernelBuilder &builder, Combiner combiner,

@@ -38,6 +38,7 @@ private:
   Value evaluateLoad(LoadOp load, ValueRange subscripts);
   Value evaluateReduction(ReduceOp reduction, IRMapping &values,
                           ValueRange freeIndices);
+  std::optional<Scan> findScan(ReduceOp reduction, const IRMapping &values);
   Value lookup(Value value, const IRMapping &values);
   Value import(Value hostValue);
   bool isInlined(Value tensor) const {
@@ -140,20 +141,40 @@ Value KernelEmitter::findDim(BlockArgument index, ArrayRef<StringAttr> taken) {
   return addDim(index);
 }
 
+/// A scan needs its index to run along the whole of a dimension, alone.
+std::optional<Scan> KernelEmitter::findScan(ReduceOp reduction,
+                                            const IRMapping &values) {
+  auto statement = dyn_cast<StatementOp>(reduction->getParentOp());
+  std::optional<Scan> scan = statement ? matchScan(statement) : std::nullopt;
+  if (!scan)
+    return std::nullopt;
+  auto *dim = dims.find(values.lookup(scan->n));
+  if (dim == dims.end() || dim->second.size != getIndexSize(scan->n) ||
+      llvm::count_if(statement.getBody()->getArguments(), [&](Value index) {
+        return hasDim(values.lookup(index), getDims(dim->first).front());
+      }) > 1)
+    return std::nullopt;
+  dim->second.sites.insert_range(getSites(scan->j));
+  return scan;
+}
+
 Value KernelEmitter::evaluateReduction(ReduceOp reduction, IRMapping &values,
                                        ValueRange freeIndices) {
   Dims taken = builder.unite(freeIndices);
   ReductionTerms terms;
+  terms.scan = findScan(reduction, values);
   for (BlockArgument index : reduction.getBody()->getArguments()) {
-    terms.along.push_back(findDim(index, taken));
+    terms.along.push_back(terms.scan && index == terms.scan->j
+                              ? values.lookup(terms.scan->n)
+                              : findDim(index, taken));
     taken.push_back(getDims(terms.along.back()).front());
     values.map(index, terms.along.back());
   }
   evaluateBody(*reduction.getBody(), values);
   auto yield = cast<YieldOp>(reduction.getBody()->getTerminator());
   terms.value = lookup(yield.getValue(), values);
-  if (yield.getFilter())
-    splitConjunction(lookup(yield.getFilter(), values), terms.conditions);
+  if (Value filter = terms.scan ? terms.scan->filter : yield.getFilter())
+    splitConjunction(lookup(filter, values), terms.conditions);
   builder.setLoc(reduction.getLoc());
   return buildReduction(builder, reduction.getCombiner(), terms);
 }

@@ -3,6 +3,7 @@
 #ifndef KGEN_CONVERSION_TILETONVVM_LOWERINGS_H
 #define KGEN_CONVERSION_TILETONVVM_LOWERINGS_H
 
+#include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "Thread.h"
@@ -12,6 +13,7 @@ namespace mlir::kgen::tile {
 void lower(LoadOp load, Thread &thread);
 void lower(StoreOp store, Thread &thread);
 void lower(ReduceOp reduce, Thread &thread);
+void lower(ScanOp scan, Thread &thread);
 void lower(MmaOp mma, Thread &thread);
 void lower(MmaWaitOp wait, Thread &thread);
 void lower(StashOp stash, Thread &thread);

@@ -4,16 +4,13 @@
 #include "KGen/Conversion/Bits.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "Lowerings.h"
-#include "mlir/Dialect/LLVMIR/NVVMDialect.h"
-#include "mlir/IR/IRMapping.h"
+#include "States.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
 namespace {
-
-using State = SmallVector<Value, 2>;
 
 class Reducer {
 public:
@@ -23,8 +20,9 @@ public:
   void run();
 
 private:
-  State merge(ArrayRef<State> states);
-  Value shuffle(Value value, int64_t laneMask);
+  State merge(ArrayRef<State> states) {
+    return mergeStates(thread, *reduce.getBody(), states);
+  }
   void mergeLanes(Digit lanes);
   void mergeWarps(Digit warps);
 
@@ -37,49 +35,11 @@ private:
 
 } // namespace
 
-/// A tree has shorter chains than a line, and loses fewer bits.
-State Reducer::merge(ArrayRef<State> states) {
-  if (states.size() == 1)
-    return states.front();
-  State first = merge(states.take_front(states.size() / 2));
-  State second = merge(states.drop_front(states.size() / 2));
-  IRMapping mapping;
-  mapping.map(reduce.getBody()->getArguments(),
-              llvm::concat<Value>(first, second));
-  auto lookup = [&](Value value) {
-    return mapping.contains(value) ? mapping.lookup(value)
-                                   : Value(thread.getScalar(value));
-  };
-  for (Operation &op : reduce.getBody()->without_terminator()) {
-    auto operands = llvm::map_to_vector(op.getOperands(), lookup);
-    builder.clone(op, mapping)->setOperands(operands);
-  }
-  return llvm::map_to_vector<2>(reduce.getBody()->back().getOperands(), lookup);
-}
-
-Value Reducer::shuffle(Value value, int64_t laneMask) {
-  auto shuffleWord = [&](Integer word) {
-    return thread.wrap(NVVM::ShflOp::create(
-        builder, builder.getI32Type(), thread.i32(-1), word.to(32),
-        thread.i32(laneMask), thread.i32(kWarpSize - 1), NVVM::ShflKind::bfly,
-        UnitAttr()));
-  };
-  Integer bits = thread.wrap(toBits(builder, value));
-  unsigned width = Value(bits).getType().getIntOrFloatBitWidth();
-  Integer moved = shuffleWord(bits).to(width);
-  if (width == 64)
-    moved = (moved & UINT32_MAX) | shuffleWord(bits.apply<arith::ShRUIOp>(32))
-                                       .to(width)
-                                       .apply<arith::ShLIOp>(32);
-  return fromBits(builder, moved, value.getType());
-}
-
 void Reducer::mergeLanes(Digit lanes) {
   for (int64_t bit = 1; bit < lanes.size; bit *= 2)
     for (State &state : partial)
-      state = merge({state, llvm::map_to_vector<2>(state, [&](Value part) {
-                       return shuffle(part, bit * lanes.stride);
-                     })});
+      state = merge({state, shuffleState(thread, state, NVVM::ShflKind::bfly,
+                                         thread.i32(bit * lanes.stride))});
 }
 
 /// Every thread publishes its states, and merges those of its counterparts in
@@ -126,14 +86,10 @@ void Reducer::mergeWarps(Digit warps) {
 void Reducer::run() {
   LayoutAttr source = getLayout(reduce.getInputs().front().getType());
   LayoutAttr result = getLayout(reduce.getType(0));
-  auto getState = [&](ValueRange tiles, int64_t number) {
-    return llvm::map_to_vector<2>(
-        tiles, [&](Value tile) { return thread.get(tile)[number]; });
-  };
   SmallVector<SmallVector<State>> terms(result.countRegisters());
   for (int64_t number : llvm::seq(source.countRegisters()))
     terms[joinRegister(result, splitRegister(source, number))].push_back(
-        getState(reduce.getInputs(), number));
+        getState(thread, reduce.getInputs(), number));
   for (ArrayRef<State> states : terms)
     partial.push_back(merge(states));
 
@@ -149,14 +105,10 @@ void Reducer::run() {
     }
   }
 
-  SmallVector<Registers> results(reduce.getNumResults());
-  for (auto [number, state] : llvm::enumerate(partial)) {
-    State init = getState(reduce.getInits(), static_cast<int64_t>(number));
-    for (auto [registers, part] : llvm::zip(results, merge({state, init})))
-      registers.push_back(part);
-  }
-  for (auto [tile, registers] : llvm::zip(reduce.getResults(), results))
-    thread.set(tile, std::move(registers));
+  for (auto [number, state] : llvm::enumerate(partial))
+    state = merge({state, getState(thread, reduce.getInits(),
+                                   static_cast<int64_t>(number))});
+  setStates(thread, reduce.getResults(), partial);
 }
 
 void tile::lower(ReduceOp reduce, Thread &thread) {

@@ -147,7 +147,7 @@ void KernelConverter::lowerOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, tile::IotaOp, BroadcastOp, scf::ForOp,
             scf::IfOp>([&](auto each) { lower(each); })
-      .Case<LoadOp, StoreOp, ReduceOp, MmaOp, MmaWaitOp, StashOp>(
+      .Case<LoadOp, StoreOp, ReduceOp, ScanOp, MmaOp, MmaWaitOp, StashOp>(
           [&](auto each) { tile::lower(each, thread); })
       .Case<AcquireOp, ReleaseOp, SkipOp, CopyAsyncOp, StoreAsyncOp,
             ConsumerIdOp, PassTurnOp, AwaitTurnOp>(
@@ -202,7 +202,8 @@ static LogicalResult checkTile(Operation *op, Value value) {
 static LogicalResult checkConvertible(Operation *op) {
   if (!isa<TileDialect>(op->getDialect()) &&
       !op->hasTrait<OpTrait::Elementwise>() &&
-      !isa<arith::ConstantOp, scf::ForOp, scf::IfOp, scf::YieldOp>(op))
+      !isa<arith::ConstantOp, ScanOp, MergedOp, scf::ForOp, scf::IfOp,
+           scf::YieldOp>(op))
     return op->emitOpError("cannot run on a GPU");
   if (isa<MmaOp>(op) && !op->getParentOfType<RolesOp>())
     return op->emitOpError("needs roles; run tile-specialize-warps first");

@@ -3,6 +3,7 @@
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "mlir/Dialect/MemRef/IR/MemRef.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
+#include "mlir/IR/IRMapping.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
 
@@ -52,6 +53,22 @@ Value Evaluator::get(Value value, const Row &row) {
 Value Evaluator::getWhole(ImplicitLocOpBuilder &builder, Value value,
                           const Row &row) {
   return splat(builder, get(value, row), row.getType(value.getType()));
+}
+
+State Evaluator::merge(ImplicitLocOpBuilder &builder, Block &combiner,
+                       const State &a, const State &b) {
+  IRMapping mapping;
+  mapping.map(combiner.getArguments(), llvm::concat<const Value>(a, b));
+  auto lookup = [&](Value value) {
+    return mapping.contains(value) ? mapping.lookup(value) : get(value, Row());
+  };
+  for (Operation &op : combiner.without_terminator()) {
+    State operands = llvm::map_to_vector(op.getOperands(), lookup);
+    mapping.map(op.getResults(), cloneElementwise(builder, &op, operands));
+  }
+  return llvm::map_to_vector(combiner.back().getOperands(), [&](Value part) {
+    return splat(builder, lookup(part), a.front().getType());
+  });
 }
 
 SmallVector<Value> Evaluator::getAll(ValueRange values, const Row &row) {

@@ -11,6 +11,9 @@
 
 namespace mlir::kgen::tile {
 
+/// The parts of a reduction's state, all scalars or all rows.
+using State = SmallVector<Value>;
+
 class Evaluator {
 public:
   /// Says where the code of a block's ops goes from now on.
@@ -34,6 +37,10 @@ public:
 
   /// Like `get`, but always of the row's type. `builder` makes any splat.
   Value getWhole(ImplicitLocOpBuilder &builder, Value value, const Row &row);
+
+  /// Applies the body of a reduction or a scan to two states.
+  State merge(ImplicitLocOpBuilder &builder, Block &combiner, const State &a,
+              const State &b);
 
   /// What a `tile.load` or a `tile.store` touches, if `row` is one element or
   /// is contiguous in memory.

@@ -5,15 +5,12 @@
 
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
-#include "mlir/IR/IRMapping.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
 namespace {
-
-using State = SmallVector<Value>;
 
 class Reducer {
 public:
@@ -82,22 +79,7 @@ private:
   }
 
   State merge(const State &a, const State &b) {
-    Block &body = *op.getBody();
-    IRMapping mapping;
-    mapping.map(body.getArguments(), llvm::concat<const Value>(a, b));
-    auto lookup = [&](Value value) {
-      return mapping.contains(value) ? mapping.lookup(value)
-                                     : evaluator.get(value, Row());
-    };
-    for (Operation &inner : body.without_terminator()) {
-      State operands = llvm::map_to_vector(inner.getOperands(), lookup);
-      mapping.map(inner.getResults(),
-                  cloneElementwise(builder, &inner, operands));
-    }
-    return llvm::map_to_vector(
-        body.getTerminator()->getOperands(), [&](Value part) {
-          return splat(builder, lookup(part), a.front().getType());
-        });
+    return evaluator.merge(builder, *op.getBody(), a, b);
   }
 
   tile::ReduceOp op;

@@ -6,6 +6,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "Reduce.h"
+#include "Scan.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -22,8 +23,8 @@ using namespace mlir::kgen::tile;
 
 static LogicalResult checkConvertible(Operation *op) {
   if (!Evaluator::canEvaluate(op) &&
-      !isa<BlockIdOp, tile::ReduceOp, StoreOp, tile::YieldOp, scf::ForOp,
-           scf::YieldOp>(op))
+      !isa<BlockIdOp, ScanOp, MergedOp, tile::ReduceOp, StoreOp, tile::YieldOp,
+           scf::ForOp, scf::YieldOp>(op))
     return op->emitOpError("cannot run on the CPU");
   for (Type type : op->getResultTypes())
     if (auto tile = dyn_cast<RankedTensorType>(type);
@@ -117,6 +118,9 @@ private:
     for (Operation &op : block)
       TypeSwitch<Operation *>(&op)
           .Case<BlockIdOp, StoreOp, scf::ForOp>([&](auto op) { emit(op); })
+          .Case([&](ScanOp scan) {
+            emitScan(scan, getVectorDim(scan.getInputs().front()), evaluator);
+          })
           .Case([&](tile::ReduceOp reduce) {
             emitReduce(reduce, getVectorDim(reduce.getInputs().front()),
                        evaluator);

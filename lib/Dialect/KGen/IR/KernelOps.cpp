@@ -1,5 +1,6 @@
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 
+#include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
@@ -13,6 +14,7 @@ void KGenDialect::registerKernelOps() {
 #define GET_OP_LIST
 #include "KGen/Dialect/KGen/IR/KernelOps.cpp.inc"
       >();
+  addOperations<ScanOp, MergedOp>();
 }
 
 ArrayRef<StringAttr> mlir::kgen::getDims(Type type) {

@@ -4,6 +4,7 @@
 
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Scans.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "llvm/ADT/SmallBitVector.h"
 
@@ -53,6 +54,7 @@ struct Kernel {
   llvm::SmallBitVector rows;
   DenseMap<Value, SmallVector<Instance>> reads;
   bool hasProduct = false;
+  std::optional<Scan> scan;
   size_t ops = 0;
 
   double count(const llvm::SmallBitVector &dims) const {
@@ -140,7 +142,7 @@ Cost KernelFormer::measure(StatementOp statement) const {
   ReduceOp reduction = getReduction(statement);
   if (reduction) {
     cost.reduces = true;
-    cost.isProduct = isProduct(statement, reduction);
+    cost.isProduct = !matchScan(statement) && isProduct(statement, reduction);
     cost.work = getExpectedCount(statement.getSizes()) *
                 getExpectedCount(reduction.getSizes());
   }
@@ -172,6 +174,22 @@ static bool differWithinTile(StatementOp statement,
   return true;
 }
 
+static Instance getStoredInstance(StatementOp statement) {
+  return {llvm::to_vector(llvm::seq<int>(statement.getSizes().size()))};
+}
+
+/// A scan is carried through the loop that stores the kernel's outputs, so it
+/// can be read only at their indices, and that loop has one direction.
+static bool canCarry(const Kernel &kernel, StatementOp statement,
+                     const Scan &scan, ArrayRef<Instance> instances) {
+  return !kernel.hasProduct && instances.size() == 1 &&
+         instances.front().indices == getStoredInstance(statement).indices &&
+         statement.getSizes().size() == kernel.shape.size() &&
+         (!kernel.scan ||
+          (kernel.scan->n.getArgNumber() == scan.n.getArgNumber() &&
+           kernel.scan->reverse == scan.reverse));
+}
+
 /// Gives nothing if inlining would repeat a reduction, or starve the grid.
 std::optional<llvm::SmallBitVector>
 KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
@@ -182,6 +200,10 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
     return std::nullopt;
   if (!cost.reduces)
     return kernel.rows;
+  if (std::optional<Scan> scan = matchScan(statement);
+      scan ? !canCarry(kernel, statement, *scan, instances)
+           : kernel.scan && cost.isProduct)
+    return std::nullopt;
 
   llvm::SmallBitVector rows = kernel.rows;
   bool isNested = false;
@@ -218,14 +240,23 @@ void KernelFormer::add(StatementOp statement, Kernel &kernel,
   const Cost &cost = costs.at(statement);
   kernel.ops += cost.ops * instances.size();
   kernel.hasProduct |= cost.isProduct;
+  std::optional<Scan> scan = matchScan(statement);
+  if (scan) {
+    kernel.scan = scan;
+    kernel.rows.reset(scan->n.getArgNumber());
+  }
   statement.walk([&](LoadOp load) {
     auto reduction = load->getParentOfType<ReduceOp>();
     for (const Instance &reader : instances) {
       Instance read;
-      read.depth = reader.countReduced() +
-                   (reduction ? std::ssize(reduction.getIndices()) : 0);
+      read.depth =
+          reader.countReduced() +
+          (reduction ? std::ssize(reduction.getIndices()) - scan.has_value()
+                     : 0);
       for (auto [position, subscript] : llvm::enumerate(load.getSubscripts())) {
-        auto index = dyn_cast<BlockArgument>(subscript);
+        auto index = scan && subscript == scan->j
+                         ? scan->n
+                         : dyn_cast<BlockArgument>(subscript);
         read.indices.push_back(!isPlainSubscript(load, position) ? kComputed
                                : index.getOwner() == statement.getBody()
                                    ? reader.indices[index.getArgNumber()]
@@ -263,10 +294,6 @@ bool KernelFormer::tryInline(StatementOp statement) {
   return true;
 }
 
-static Instance getStoredInstance(StatementOp statement) {
-  return {llvm::to_vector(llvm::seq<int>(statement.getSizes().size()))};
-}
-
 /// Statements share a kernel if they share data, and the shape of one starts
 /// with the shape of the other.
 bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
@@ -291,7 +318,7 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
     joined.shape = shape;
     joined.rows.resize(shape.size());
     // The narrower statements now hold up a wider grid.
-    if (joined.count(joined.rows) < kManyRows ||
+    if (kernel.scan || joined.count(joined.rows) < kManyRows ||
         ((cost.isProduct || kernel.hasProduct) &&
          joined.count(~joined.rows) > kProductColumns))
       return false;

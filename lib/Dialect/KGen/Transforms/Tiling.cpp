@@ -2,9 +2,12 @@
 // neutral. So the tile of any op is the same op on smaller tensors, and all
 // that is left to decide is where it goes: in the innermost loop over one of
 // its dimensions. Reductions open the loops, and share them where they can.
+// Writes open the remaining loops, the innermost of which carries any scans.
 
 #include "KGen/Dialect/KGen/Transforms/Tiling.h"
 
+#include "KGen/Dialect/KGen/IR/ScanOps.h"
+#include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 #include "ReductionOrder.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -34,7 +37,8 @@ struct Scope {
 class Tiler {
 public:
   Tiler(KernelOp kernel, const TileSizes &sizes, ArrayRef<Operation *> ops)
-      : kernel(kernel), sizes(sizes), order(ops), whole(kernel) {}
+      : kernel(kernel), sizes(sizes), order(ops), whole(kernel),
+        scans(kernel.getOps<ScanOp>()) {}
 
   void run(ArrayRef<StringAttr> serial);
 
@@ -61,11 +65,18 @@ private:
                                Scope &scope);
   void permitSkipping(ArrayRef<Operation *> group, Scope &scope);
 
+  bool isScanned(StringAttr dim) const {
+    return !scans.empty() && ScanOp(scans.front()).getDimAttr() == dim;
+  }
+  void tileWrites(ArrayRef<WriteOp> writes, Scope &scope);
+  void carryScans(ArrayRef<WriteOp> writes, Scope &scope);
+
   KernelOp kernel;
   const TileSizes &sizes;
   ReductionOrder order;
   /// Knows the untiled dimensions.
   KernelBuilder whole;
+  SmallVector<ScanOp> scans;
   /// The reductions whose loops are being built.
   SmallVector<Operation *> open;
 };
@@ -200,6 +211,11 @@ SmallVector<Value> Tiler::buildLoops(ArrayRef<StringAttr> dims,
   llvm::SaveAndRestore<Operation *> hoistBeforeLoop(scope.end, loop);
   Scope inner(&scope, loop.getBody()->getTerminator());
   inner.origins[dim] = loop.getInductionVar();
+  if (isScanned(dim) && scans.front().getReverse() && open.empty()) {
+    builder.setInsertionPoint(inner.end);
+    Integer last = (Integer(builder, size) - 1) / step * step;
+    inner.origins[dim] = last - loop.getInductionVar();
+  }
   SmallVector<Value> yielded =
       buildLoops(dims.drop_front(), loop.getRegionIterArgs(), inner, body);
   inner.end->setOperands(yielded);
@@ -311,6 +327,41 @@ void Tiler::permitSkipping(ArrayRef<Operation *> group, Scope &scope) {
   }
 }
 
+void Tiler::tileWrites(ArrayRef<WriteOp> writes, Scope &scope) {
+  for (WriteOp write : writes) {
+    auto operands = llvm::map_to_vector(
+        write->getOperands(), [&](Value each) { return getTile(each, scope); });
+    cloneForTile(write, operands, scope);
+  }
+}
+
+/// Writes along the scanned dimension, each tile starting from the totals of
+/// the one before.
+void Tiler::carryScans(ArrayRef<WriteOp> writes, Scope &scope) {
+  auto carried = llvm::filter_to_vector(scans, [&](ScanOp scan) {
+    return findHome(scan.getInits().front(), scope);
+  });
+  SmallVector<Value> inits;
+  for (ScanOp scan : carried)
+    for (Value init : scan.getInits())
+      inits.push_back(getTile(init, scope));
+  auto buildTile = [&](Scope &inner, ValueRange states) {
+    SmallVector<Value> totals;
+    for (ScanOp scan : carried) {
+      auto operands = llvm::map_to_vector(
+          scan.getInputs(), [&](Value each) { return getTile(each, inner); });
+      llvm::append_range(operands,
+                         states.slice(totals.size(), scan.getInits().size()));
+      auto tile = cast<ScanOp>(cloneForTile(scan, operands, inner));
+      inner.tiles.map(scan.getPrefixes(), tile.getPrefixes());
+      llvm::append_range(totals, tile.getTotals());
+    }
+    tileWrites(writes, inner);
+    return totals;
+  };
+  buildLoops(scans.front().getDimAttr(), inits, scope, buildTile);
+}
+
 void Tiler::run(ArrayRef<StringAttr> serial) {
   auto writes = llvm::to_vector(kernel.getOps<WriteOp>());
   Dims grid = whole.unite(writes.front().getSubscripts());
@@ -319,7 +370,7 @@ void Tiler::run(ArrayRef<StringAttr> serial) {
   };
   llvm::erase_if(grid, [&](StringAttr dim) {
     return fitsOneTile(dim) || llvm::is_contained(serial, dim) ||
-           llvm::any_of(writes, [&](WriteOp write) {
+           isScanned(dim) || llvm::any_of(writes, [&](WriteOp write) {
              return !llvm::is_contained(getWrittenDims(write), dim);
            });
   });
@@ -359,17 +410,41 @@ void Tiler::run(ArrayRef<StringAttr> serial) {
                    [&](StringAttr dim) { return item.origins.contains(dim); });
     nests[OverAttr::get(kernel.getContext(), loops)].push_back(write);
   }
-  for (auto &[loops, members] : nests)
-    buildLoops(cast<OverAttr>(loops).getDims(), {}, item,
-               [&](Scope &scope, ValueRange) {
-                 for (WriteOp write : members) {
-                   auto operands = llvm::map_to_vector(
-                       write->getOperands(),
-                       [&](Value operand) { return getTile(operand, scope); });
-                   cloneForTile(write, operands, scope);
-                 }
-                 return SmallVector<Value>();
-               });
+  for (auto &[loops, members] : nests) {
+    ArrayRef<StringAttr> all = cast<OverAttr>(loops).getDims();
+    auto outer = llvm::filter_to_vector(
+        all, [&](StringAttr dim) { return !isScanned(dim); });
+    buildLoops(outer, {}, item, [&](Scope &scope, ValueRange) {
+      if (outer.size() < all.size())
+        carryScans(members, scope);
+      else
+        tileWrites(members, scope);
+      return SmallVector<Value>();
+    });
+  }
+}
+
+LogicalResult mlir::kgen::checkScans(KernelOp kernel) {
+  ScanOp first;
+  DenseSet<Value> prefixes;
+  for (Operation &op : kernel.getOps()) {
+    auto scan = dyn_cast<ScanOp>(op);
+    if (scan && !first)
+      first = scan;
+    if (scan && (scan.getDim() != first.getDim() ||
+                 scan.getReverse() != first.getReverse()))
+      return op.emitOpError("goes another way than the kernel's first scan");
+    if (!scan && llvm::none_of(op.getOperands(), [&](Value operand) {
+          return prefixes.contains(operand);
+        }))
+      continue;
+    for (StringAttr dim : getReducedDims(&op))
+      if (hasDim(first.getResult(0), dim))
+        return op.emitOpError() << "reduces a scan along " << dim
+                                << ", which needs the scan to be stored";
+    prefixes.insert_range(op.getResults());
+  }
+  return success();
 }
 
 void mlir::kgen::tileKernel(KernelOp kernel, const TileSizes &sizes,

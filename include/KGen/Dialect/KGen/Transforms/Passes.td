@@ -118,6 +118,28 @@ def OutlineReductionsPass : Pass<"kgen-outline-reductions", "ModuleOp"> {
   }];
 }
 
+def FormScansPass : Pass<"kgen-form-scans", "ModuleOp"> {
+  let summary = "Turns reductions with a moving bound into scans";
+  let description = [{
+    Expects outlined reductions. Where only an upper or a lower bound on `j`
+    depends on some of a statement's indices, the statement becomes a scan, or
+    a read of one. A scan compares `j` directly with an index of the same range,
+    which is the form that later passes evaluate in linear time. The bound may
+    stand in the filter, in `x if c else identity`, or in a sum's `x * c`.
+
+    ```
+    y[n] = sum(x[j] if n > j - 1 else 0 for j in N)
+    z[n] = max(x[j] for j in N if j < 2 * n)
+    ```
+    becomes
+    ```
+    y[n] = sum(x[j] for j in N if j <= n)
+    all[n] = max(x[j] for j in N if j <= n)
+    z[n] = pad(all[min(2 * n - 1, N - 1)], -inf)
+    ```
+  }];
+}
+
 def FormKernelsPass : Pass<"kgen-form-kernels", "ModuleOp"> {
   let summary = "Chooses the statements to store, and a kernel for each";
   let description = [{

@@ -5,9 +5,14 @@
 
 namespace mlir::kgen {
 
+/// Checks that one loop can carry all of a kernel's scans: they go one way
+/// along one dimension, and no reduction runs along their prefixes.
+LogicalResult checkScans(KernelOp kernel);
+
 /// Tiles, fuses and pads a kernel in one step. `sizes` has a positive size for
 /// each dimension. The dimensions that every write has become an `scf.forall`
-/// of work items, except those in `serial`; the others become loops.
+/// of work items, except those in `serial` and a scanned one; the others
+/// become loops.
 void tileKernel(KernelOp kernel, const TileSizes &sizes,
                 ArrayRef<StringAttr> serial);
 

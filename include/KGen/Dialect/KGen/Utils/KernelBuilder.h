@@ -36,6 +36,7 @@ public:
   RankedTensorType getType(ArrayRef<StringAttr> dims, Type element) const;
 
   Value getConstant(Type type, double value);
+  Value makeFilled(ArrayRef<StringAttr> dims, Value element);
 
   /// Applies scalar code to each element; to scalars, it applies it directly.
   Value map(ValueRange operands, Type element, ElementFn body);
@@ -74,7 +75,6 @@ public:
 
 private:
   Value makeEmpty(ArrayRef<StringAttr> dims, Type element);
-  Value makeFilled(ArrayRef<StringAttr> dims, Value element);
   SmallVector<AffineMap> getMaps(ArrayRef<StringAttr> loops, ValueRange inputs,
                                  ValueRange outputs);
 

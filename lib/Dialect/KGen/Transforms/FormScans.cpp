@@ -1,0 +1,367 @@
+// If only the bound of a reduction varies with some indices, their results are
+// all prefixes of one scan.
+
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/KGen/Utils/Statements.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/IRMapping.h"
+#include "mlir/Transforms/RegionUtils.h"
+
+namespace mlir::kgen {
+#define GEN_PASS_DEF_FORMSCANSPASS
+#include "KGen/Dialect/KGen/Transforms/Passes.h.inc"
+} // namespace mlir::kgen
+
+using namespace mlir;
+using namespace mlir::kgen;
+using arith::CmpIPredicate;
+
+namespace {
+
+/// Bounds on what is taken apart, so that nothing overflows or takes long.
+constexpr size_t kMaxParts = 32;
+constexpr int64_t kMaxConstant = int64_t{1} << 40;
+
+/// Storing every prefix pays only if several of them are read.
+constexpr double kFewestBounds = 8;
+
+struct Condition {
+  Value value;
+  bool isNegated;
+};
+
+/// A sum of values, each added or subtracted, and a constant.
+struct SignedSum {
+  SmallVector<std::pair<Value, int>> parts;
+  int64_t constant = 0;
+  size_t visits = 0;
+
+  void add(Value value, int sign);
+};
+
+/// `j <= limit`, or `j >= limit` if `reverse`.
+struct Bound {
+  BlockArgument j;
+  bool reverse;
+  SignedSum limit;
+};
+
+class ScanFormer {
+public:
+  ScanFormer(StatementOp statement, ReduceOp reduction);
+
+  void run();
+
+private:
+  uint64_t getIndices(Value value) const { return indices.lookup(value); }
+  void addCondition(Value value, bool isNegated);
+  Value peelMasks(Value value);
+  std::optional<Bound> matchBound(Condition condition) const;
+  std::optional<int64_t> getShift(const Bound &bound) const;
+  StatementOp buildScan(const Bound &bound, uint64_t moving, bool exclusive);
+  void readPrefixes(StatementOp scan, const Bound &bound, uint64_t moving);
+
+  StatementOp statement;
+  ReduceOp reduction;
+  /// The indices that each value depends on as bits, the statement's first.
+  DenseMap<Value, uint64_t> indices;
+  uint64_t reduced = 0;
+  Value term;
+  SmallVector<Condition> conditions;
+};
+
+} // namespace
+
+void SignedSum::add(Value value, int sign) {
+  Operation *op = value.getDefiningOp();
+  std::optional<int64_t> known = getConstantIntValue(value);
+  if (known && *known > -kMaxConstant && *known < kMaxConstant) {
+    constant += sign * *known;
+  } else if (isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op) &&
+             ++visits < kMaxParts) {
+    add(op->getOperand(0), sign);
+    add(op->getOperand(1), isa<arith::AddIOp>(op) ? sign : -sign);
+  } else {
+    parts.emplace_back(value, sign);
+  }
+}
+
+/// What a reduction gives if it has no terms.
+static TypedAttr getEmptyResult(ReduceOp reduction) {
+  auto get = [type = reduction.getType()](double real,
+                                          int64_t integer) -> TypedAttr {
+    if (isa<FloatType>(type))
+      return FloatAttr::get(type, real);
+    return Builder(type.getContext()).getIntegerAttr(type, integer);
+  };
+  switch (reduction.getCombiner()) {
+  case Combiner::Sum:
+  case Combiner::Any:
+    return get(0, 0);
+  case Combiner::Prod:
+  case Combiner::All:
+    return get(1, 1);
+  case Combiner::Max:
+  case Combiner::LogSumExp:
+    return get(-INFINITY, INT64_MIN);
+  case Combiner::Min:
+    return get(INFINITY, INT64_MAX);
+  case Combiner::Mean:
+  case Combiner::ArgMax:
+  case Combiner::ArgMin:
+    return get(NAN, -1);
+  }
+  llvm_unreachable("unknown combiner");
+}
+
+ScanFormer::ScanFormer(StatementOp statement, ReduceOp reduction)
+    : statement(statement), reduction(reduction) {
+  uint64_t bit = 1;
+  for (Value index : statement.getBody()->getArguments())
+    indices[index] = std::exchange(bit, bit * 2);
+  for (Value index : reduction.getBody()->getArguments())
+    reduced |= indices[index] = std::exchange(bit, bit * 2);
+  statement.getBody()->walk([&](Operation *op) {
+    uint64_t bits = 0;
+    for (Value operand : op->getOperands())
+      bits |= getIndices(operand);
+    for (Value result : op->getResults())
+      indices[result] = bits;
+  });
+
+  auto yield = cast<YieldOp>(reduction.getBody()->back());
+  if (yield.getFilter())
+    addCondition(yield.getFilter(), /*isNegated=*/false);
+  term = yield.getValue();
+  // These count or number their terms, so no term is neutral.
+  if (!llvm::is_contained({Combiner::Mean, Combiner::ArgMax, Combiner::ArgMin},
+                          reduction.getCombiner()))
+    for (Value inner = peelMasks(term); inner != term; inner = peelMasks(term))
+      term = inner;
+}
+
+void ScanFormer::addCondition(Value value, bool isNegated) {
+  Operation *op = value.getDefiningOp();
+  if (isa_and_nonnull<arith::XOrIOp>(op) &&
+      matchPattern(op->getOperand(1), m_One()))
+    return addCondition(op->getOperand(0), !isNegated);
+  if (op && (isNegated ? isa<arith::OrIOp>(op) : isa<arith::AndIOp>(op)) &&
+      conditions.size() < kMaxParts) {
+    for (Value operand : op->getOperands())
+      addCondition(operand, isNegated);
+    return;
+  }
+  conditions.push_back({value, isNegated});
+}
+
+/// The truth value that a number was converted from, or null.
+static Value getTruthValue(Value number) {
+  while (auto convert = number.getDefiningOp<ConvertOp>())
+    if (number = convert.getValue(); number.getType().isInteger(1))
+      return number;
+  return {};
+}
+
+/// Turns `x if c else identity` and a sum's `x * c` into `x` and a condition.
+Value ScanFormer::peelMasks(Value value) {
+  Operation *op = value.getDefiningOp();
+  for (unsigned side : {0, 1}) {
+    Attribute constant;
+    if (isa_and_nonnull<arith::SelectOp>(op) &&
+        matchPattern(op->getOperand(2 - side), m_Constant(&constant)) &&
+        constant == getEmptyResult(reduction)) {
+      addCondition(op->getOperand(0), /*isNegated=*/side == 1);
+      return op->getOperand(1 + side);
+    }
+    if (isa_and_nonnull<arith::MulFOp, arith::MulIOp>(op) &&
+        reduction.getCombiner() == Combiner::Sum)
+      if (Value mask = getTruthValue(op->getOperand(side))) {
+        addCondition(mask, /*isNegated=*/false);
+        return op->getOperand(1 - side);
+      }
+  }
+  return value;
+}
+
+std::optional<Bound> ScanFormer::matchBound(Condition condition) const {
+  auto compare = condition.value.getDefiningOp<arith::CmpIOp>();
+  if (!compare || !compare.getLhs().getType().isInteger(64))
+    return std::nullopt;
+  CmpIPredicate predicate = compare.getPredicate();
+  if (condition.isNegated)
+    predicate = arith::invertPredicate(predicate);
+  auto is = [&](CmpIPredicate a, CmpIPredicate b) {
+    return predicate == a || predicate == b;
+  };
+  bool isLess = is(CmpIPredicate::slt, CmpIPredicate::sle);
+  if (!isLess && !is(CmpIPredicate::sgt, CmpIPredicate::sge))
+    return std::nullopt;
+
+  // The condition is `slack >= 0`.
+  SignedSum slack;
+  slack.add(compare.getLhs(), isLess ? -1 : 1);
+  slack.add(compare.getRhs(), isLess ? 1 : -1);
+  slack.constant -= is(CmpIPredicate::slt, CmpIPredicate::sgt);
+  auto isReduced = [&](auto part) { return getIndices(part.first) & reduced; };
+  auto *own = llvm::find_if(slack.parts, isReduced);
+  if (llvm::count_if(slack.parts, isReduced) != 1 ||
+      !isa<BlockArgument>(own->first))
+    return std::nullopt;
+
+  Bound bound{cast<BlockArgument>(own->first), own->second > 0, {}};
+  int flip = bound.reverse ? -1 : 1;
+  bound.limit.constant = flip * slack.constant;
+  for (auto [value, sign] : slack.parts)
+    if (value != bound.j)
+      bound.limit.parts.emplace_back(value, flip * sign);
+  return bound;
+}
+
+/// By how much the limit falls short of an index with the range of `j`, if it
+/// is such an index plus a constant.
+std::optional<int64_t> ScanFormer::getShift(const Bound &bound) const {
+  if (bound.limit.parts.size() != 1)
+    return std::nullopt;
+  auto [n, sign] = bound.limit.parts.front();
+  if (sign < 0 || !isa<BlockArgument>(n) ||
+      !isEqualConstantIntOrValue(getIndexSize(n), getIndexSize(bound.j)))
+    return std::nullopt;
+  return bound.reverse ? bound.limit.constant : -bound.limit.constant;
+}
+
+/// Of a statement's indices, the scan keeps those that are not `moving`. It has
+/// its own in place of the last that is.
+static bool isKept(BlockArgument index, uint64_t moving) {
+  return !(moving >> index.getArgNumber() & 1);
+}
+static bool isScanned(BlockArgument index, uint64_t moving) {
+  return moving >> index.getArgNumber() == 1;
+}
+
+static void eraseDeadOps(StatementOp statement) {
+  IRRewriter rewriter(statement);
+  (void)runRegionDCE(rewriter, statement->getRegions());
+}
+
+StatementOp ScanFormer::buildScan(const Bound &bound, uint64_t moving,
+                                  bool exclusive) {
+  SmallVector<Value> own, sizes;
+  SmallVector<Attribute> names;
+  SmallVector<int64_t> shape;
+  for (auto [index, name] :
+       llvm::zip(statement.getBody()->getArguments(), statement.getIndices())) {
+    if (!isKept(index, moving) && !isScanned(index, moving))
+      continue;
+    own.push_back(index);
+    names.push_back(name);
+    sizes.push_back(getIndexSize(isKept(index, moving) ? index : bound.j));
+    shape.push_back(
+        getConstantIntValue(sizes.back()).value_or(ShapedType::kDynamic));
+  }
+  ImplicitLocOpBuilder builder(statement.getLoc(), statement);
+  auto scan = StatementOp::create(
+      builder, RankedTensorType::get(shape, reduction.getType()),
+      statement.getNameAttr(), builder.getArrayAttr(names), sizes);
+  Block *body = builder.createBlock(&scan.getBodyRegion());
+  IRMapping mapping;
+  for (Value index : own)
+    mapping.map(index, body->addArgument(index.getType(), index.getLoc()));
+  // Only the old bound, which is about to die, uses the other moving indices.
+  Value n =
+      mapping.lookup(statement.getBody()->getArgument(llvm::Log2_64(moving)));
+  for (BlockArgument index : statement.getBody()->getArguments())
+    if (!isKept(index, moving))
+      mapping.map(index, n);
+  for (Operation &op : *statement.getBody())
+    builder.clone(op, mapping);
+
+  Operation *yield = &getReduction(scan).getBody()->back();
+  builder.setInsertionPoint(yield);
+  Integer filter(builder, -1, /*width=*/1);
+  for (auto [value, isNegated] : conditions)
+    filter = filter & (Integer(builder, mapping.lookupOrDefault(value)) ^
+                       -int64_t{isNegated});
+  CmpIPredicate predicate =
+      bound.reverse ? (exclusive ? CmpIPredicate::sgt : CmpIPredicate::sge)
+                    : (exclusive ? CmpIPredicate::slt : CmpIPredicate::sle);
+  Integer isInPrefix(
+      builder,
+      arith::CmpIOp::create(builder, predicate, mapping.lookup(bound.j), n));
+  yield->setOperands({mapping.lookupOrDefault(term), isInPrefix & filter});
+  eraseDeadOps(scan);
+  return scan;
+}
+
+/// Makes the statement read the scan at its limit.
+void ScanFormer::readPrefixes(StatementOp scan, const Bound &bound,
+                              uint64_t moving) {
+  for (Operation &op :
+       llvm::make_early_inc_range(reduction.getBody()->without_terminator()))
+    if (!(getIndices(op.getResult(0)) & reduced))
+      op.moveBefore(reduction);
+
+  ImplicitLocOpBuilder builder(reduction.getLoc(), reduction);
+  Integer limit(builder, int64_t{0});
+  for (auto [value, sign] : bound.limit.parts)
+    limit = sign > 0 ? limit + value : limit - value;
+  // Data may hold an extreme integer to mean "no limit".
+  constexpr int64_t kFar = int64_t{1} << 62;
+  limit = limit.max(-kFar).min(kFar) + bound.limit.constant;
+  Integer size(builder, getIndexSize(bound.j));
+  Integer n = bound.reverse ? limit.max(0) : limit.min(size - 1);
+
+  SmallVector<Value> subscripts;
+  for (BlockArgument index : statement.getBody()->getArguments())
+    if (isKept(index, moving) || isScanned(index, moving))
+      subscripts.push_back(isKept(index, moving) ? index : Value(n));
+  Value prefix =
+      LoadOp::create(builder, reduction.getType(), scan, subscripts, true);
+  reduction.replaceAllUsesWith(
+      arith::SelectOp::create(
+          builder, n.compare(CmpIPredicate::ult, size), prefix,
+          arith::ConstantOp::create(builder, getEmptyResult(reduction)))
+          .getResult());
+  eraseDeadOps(statement);
+}
+
+void ScanFormer::run() {
+  for (auto [position, condition] : llvm::enumerate(conditions)) {
+    std::optional<Bound> bound = matchBound(condition);
+    if (!bound)
+      continue;
+    uint64_t moving =
+        getIndices(condition.value) & ~reduced & ~getIndices(term);
+    for (auto [other, each] : llvm::enumerate(conditions))
+      moving &= other == position ? moving : ~getIndices(each.value);
+    double bounds = 1;
+    for (BlockArgument index : statement.getBody()->getArguments())
+      if (!isKept(index, moving))
+        bounds *= getExpectedCount(getIndexSize(index));
+    std::optional<int64_t> shift = getShift(*bound);
+    bool isDirect = shift == 0 || shift == 1;
+    if (!moving || (!isDirect && bounds < kFewestBounds))
+      continue;
+
+    conditions.erase(conditions.begin() + position);
+    StatementOp scan = buildScan(*bound, moving, /*exclusive=*/shift == 1);
+    if (!isDirect)
+      return readPrefixes(scan, *bound, moving);
+    scan.getResult().setType(statement.getType());
+    statement.replaceAllUsesWith(scan.getResult());
+    return statement.erase();
+  }
+}
+
+namespace {
+struct FormScans : mlir::kgen::impl::FormScansPassBase<FormScans> {
+  void runOnOperation() override {
+    for (OperatorOp op : getOperation().getOps<OperatorOp>())
+      for (StatementOp statement : llvm::to_vector(op.getOps<StatementOp>()))
+        if (ReduceOp reduction = getReduction(statement);
+            reduction && statement.getBody()->back().getOperand(0) == reduction)
+          ScanFormer(statement, reduction).run();
+  }
+};
+} // namespace

@@ -1,0 +1,78 @@
+// A block walks the scanned dimension with a carry, so only the other
+// dimensions fill the GPU. The fewer blocks those give, the more each must load
+// in one step.
+
+#include "Heuristics.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+constexpr int64_t kVectorBytes = 16;
+constexpr int64_t kWarp = 32;
+constexpr int64_t kBlockThreads = 256;
+constexpr int64_t kMaxBlockThreads = 1024;
+/// What a thread holds of a tile: enough to keep its loads in flight, and to
+/// make shuffles rare beside plain merges.
+constexpr int64_t kElements = 16;
+/// Threads side by side whose vectors make up a 128-byte line.
+constexpr int64_t kLineThreads = 8;
+
+/// Gives `dim` up to `most` threads that each take up to `repeats` vectors, and
+/// returns how many it could use.
+static int64_t spread(Schedule &schedule, const DimFacts &dim, int64_t most,
+                      int64_t repeats, int64_t vector) {
+  int64_t vectors = llvm::divideCeilSigned(dim.size, vector);
+  auto cover = [&](int64_t each) {
+    return static_cast<int64_t>(
+        llvm::PowerOf2Ceil(llvm::divideCeilSigned(vectors, each)));
+  };
+  // A warp comes before any repeats, since its loads are adjacent.
+  int64_t threads =
+      std::min(most, std::max(cover(repeats), std::min(cover(1), kWarp)));
+  repeats = std::min(repeats, llvm::divideCeilSigned(vectors, threads));
+  schedule.threads[dim.name] = threads;
+  schedule.vectors[dim.name] = vector;
+  schedule.tile[dim.name] = threads * repeats * vector;
+  return threads;
+}
+
+Schedule mlir::kgen::chooseScanSchedule(const KernelFacts &facts,
+                                        const DimFacts &scanned,
+                                        const Target &target) {
+  Schedule schedule;
+  const DimFacts *inner = facts.getInnermost();
+  if (!inner)
+    return schedule;
+  double lines = 1;
+  for (const DimFacts &dim : facts.dims)
+    lines *= dim.isRow ? static_cast<double>(dim.size) : 1;
+  auto multiprocessors = static_cast<double>(target.multiprocessors);
+  int64_t vector = inner->getVectorWidth(kVectorBytes);
+  int64_t repeats = std::max<int64_t>(kElements / vector, 1);
+
+  int64_t threads = 1;
+  if (inner == &scanned) {
+    threads = spread(schedule, scanned,
+                     lines < multiprocessors ? kMaxBlockThreads : kBlockThreads,
+                     repeats, vector);
+  } else if (!inner->isRow) {
+    threads = spread(schedule, *inner, kBlockThreads, repeats, vector);
+  } else if (lines >= multiprocessors *
+                          static_cast<double>(2 * kBlockThreads * vector)) {
+    // Each thread can have columns of its own.
+    threads = spread(schedule, *inner, kBlockThreads / 2, 1, vector);
+    spread(schedule, scanned, 1, 2 * repeats, 1);
+  } else {
+    // Every column is merged between threads, so each takes few, and takes
+    // consecutive steps of them.
+    vector = std::min<int64_t>(vector, 4);
+    threads = spread(schedule, *inner, kLineThreads, 1, vector);
+    threads *= spread(schedule, scanned, kBlockThreads / threads, 1,
+                      2 * kElements / vector);
+  }
+  for (const DimFacts &dim : llvm::reverse(facts.dims))
+    if (dim.isRow && !schedule.threads.contains(dim.name) &&
+        threads < kBlockThreads / 2)
+      threads *= spread(schedule, dim, kBlockThreads / 2 / threads, 1, 1);
+  return schedule;
+}
