@@ -27,15 +27,11 @@ Value ExpressionEmitter::error(StringRef place, const Twine &message) {
   return nullptr;
 }
 
-void ExpressionEmitter::openBlock(Region &body, ArrayRef<StringRef> names) {
+LogicalResult ExpressionEmitter::emitBody(Region &body, Type type) {
   Block *block = builder.createBlock(&body);
-  for (StringRef name : names)
+  for (StringRef name : statement.indices)
     indices.push_back(
         {name, block->addArgument(builder.getI64Type(), locate(name))});
-}
-
-LogicalResult ExpressionEmitter::emitBody(Region &body, Type type) {
-  openBlock(body, statement.indices);
   Value element = emit(*statement.value);
   if (!element)
     return failure();
@@ -156,9 +152,12 @@ Value ExpressionEmitter::emitRead(const Expr &read, const Expr *fill) {
           {expr->token, name, dimension, sizes[dimension]});
     subscripts.push_back(at(expr->token).toInteger(subscript));
   }
-  Value element = at(name).widen(
+  auto load =
       LoadOp::create(builder, locate(name), getElementTypeOrSelf(tensor),
-                     tensor, subscripts, isGuarded || fill));
+                     tensor, subscripts, isGuarded || fill);
+  if (fill)
+    padded.insert(load);
+  Value element = at(name).widen(load);
   return fill ? emitPadding(element, tensor, subscripts, *fill) : element;
 }
 
@@ -296,26 +295,70 @@ Value ExpressionEmitter::emitCall(const Expr &call) {
 // Reductions
 //===----------------------------------------------------------------------===//
 
-Value ExpressionEmitter::emitRange(const Expr &range) {
-  const Expr *varying = range.find([&](const Expr &expr) {
-    return expr.kind == Expr::Kind::Read ||
-           (expr.kind == Expr::Kind::Name &&
-            !scope.sizes.findAxis(expr.token) &&
-            (findIndex(expr.token) || scope.values.contains(expr.token)));
+bool ExpressionEmitter::isSize(const Expr &expr) const {
+  return !expr.find([&](const Expr &part) {
+    if (part.kind != Expr::Kind::Name)
+      return part.kind == Expr::Kind::Read ||
+             part.kind == Expr::Kind::Reduction;
+    return !scope.sizes.findAxis(part.token) &&
+           (findIndex(part.token) || scope.values.contains(part.token));
   });
-  if (!varying)
-    return scope.sizes.emit(range);
-  (void)source.unsupported(varying->token,
-                           "a range may use only axes, so filter it with 'if'; "
-                           "ragged ranges");
-  return nullptr;
+}
+
+Value ExpressionEmitter::emitBound(const Expr &bound) {
+  Value value = emit(bound);
+  if (value && isFloat(value))
+    return error(bound.token, "a range needs integers, but this is a float; "
+                              "use '//' or a cast such as 'int64'");
+  return value ? at(bound.token).toInteger(value) : nullptr;
+}
+
+/// Adds a loop's index to `body`, moves the builder there, and returns the
+/// size.
+Value ExpressionEmitter::openLoop(const Loop &loop, Block &body,
+                                  bool hasPosition, Value &filter) {
+  auto addIndex = [&] {
+    builder.setInsertionPointToEnd(&body);
+    indices.push_back({loop.index, body.addArgument(builder.getI64Type(),
+                                                    locate(loop.index))});
+    return indices.back().value;
+  };
+  // A range without a start means axes, even those that an index hides.
+  if (!loop.start && isSize(*loop.stop)) {
+    addIndex();
+    return scope.sizes.emit(*loop.stop);
+  }
+
+  Arithmetic b = at(loop.index);
+  Value start = loop.start ? emitBound(*loop.start) : b.integer(0);
+  Value stop = start ? emitBound(*loop.stop) : nullptr;
+  if (!stop)
+    return nullptr;
+  std::optional<Value> length =
+      emitFixedLength(loop, scope.sizes, [&](const Expr &part) {
+        return isSize(part) && !part.find([&](const Expr &name) {
+          return name.kind == Expr::Kind::Name && findIndex(name.token);
+        });
+      });
+  if (!length && hasPosition && body.getNumArguments() > 0)
+    return error(loop.index, "a position cannot be counted if the length of "
+                             "any range but the first varies");
+  BlockArgument index = addIndex();
+  varyingRanges.push_back(
+      {loop.index, index, start, stop, length.has_value(), hasPosition});
+  if (length)
+    return *length;
+  for (Value holds :
+       {b.compare(">=", index, start), b.compare("<", index, stop)})
+    filter = filter ? b.create<arith::AndIOp>(filter, holds) : holds;
+  return scope.sizes.emitConstant(loop.index, 0);
 }
 
 /// Emits a reduction's term and filter, yields them, and returns the term.
-Value ExpressionEmitter::emitTerm(const Expr &reduction, Combiner combiner) {
-  llvm::SaveAndRestore guard(isGuarded);
+Value ExpressionEmitter::emitTerm(const Expr &reduction, Combiner combiner,
+                                  Value filter) {
+  llvm::SaveAndRestore guard(isGuarded, isGuarded || filter);
   Arithmetic b = at(reduction.token);
-  Value filter;
   for (const Expr *clause : llvm::drop_begin(reduction.operands)) {
     Value passes = emit(*clause);
     if (!passes)
@@ -353,19 +396,20 @@ Value ExpressionEmitter::emitReduction(const Expr &reduction) {
   // The op's type is its term's, so the body comes first.
   Region body;
   OpBuilder outside = builder;
-  openBlock(body, names);
+  Block &block = body.emplaceBlock();
+  bool isPosition =
+      combiner == Combiner::ArgMax || combiner == Combiner::ArgMin;
   SmallVector<Value> ranges;
+  Value filter;
   for (const Loop &loop : reduction.loops)
-    if (!ranges.emplace_back(emitRange(*loop.range)))
+    if (!ranges.emplace_back(openLoop(loop, block, isPosition, filter)))
       return nullptr;
-  Value term = emitTerm(reduction, *combiner);
+  Value term = emitTerm(reduction, *combiner, filter);
   if (!term)
     return nullptr;
   indices.pop_back_n(names.size());
   builder = outside;
 
-  bool isPosition =
-      combiner == Combiner::ArgMax || combiner == Combiner::ArgMin;
   auto op = ReduceOp::create(builder, locate(name),
                              isPosition ? builder.getI64Type() : term.getType(),
                              *combiner, builder.getStrArrayAttr(names), ranges);

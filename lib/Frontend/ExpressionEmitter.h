@@ -5,6 +5,7 @@
 
 #include "Arithmetic.h"
 #include "IndexRanges.h"
+#include "VaryingRanges.h"
 
 namespace mlir::kgen::frontend {
 
@@ -31,6 +32,11 @@ public:
 
   ArrayRef<BareSubscript> getBareSubscripts() const { return bareSubscripts; }
 
+  /// Finishes the reductions, once the body is in its statement.
+  LogicalResult resolveRanges() {
+    return frontend::resolveRanges(varyingRanges, padded, scope.sizes, source);
+  }
+
 private:
   struct Index {
     StringRef name;
@@ -49,10 +55,12 @@ private:
   Value emitCall(const Expr &call);
   Value emitCast(StringRef name, Value value);
   Value emitReduction(const Expr &reduction);
-  Value emitTerm(const Expr &reduction, Combiner combiner);
-  Value emitRange(const Expr &range);
+  Value emitTerm(const Expr &reduction, Combiner combiner, Value filter);
+  bool isSize(const Expr &expr) const;
+  Value emitBound(const Expr &bound);
+  Value openLoop(const Loop &loop, Block &body, bool hasPosition,
+                 Value &filter);
 
-  void openBlock(Region &body, ArrayRef<StringRef> names);
   BlockArgument findIndex(StringRef name) const;
   Value reportUnknown(StringRef name, StringRef what,
                       ArrayRef<StringRef> candidates);
@@ -67,6 +75,8 @@ private:
   /// The statement's, and then those of each open reduction.
   SmallVector<Index> indices;
   SmallVector<BareSubscript> bareSubscripts;
+  SmallVector<VaryingRange> varyingRanges;
+  DenseSet<Operation *> padded;
   /// Whether a condition stands around the expression being emitted.
   bool isGuarded = false;
 };

@@ -43,7 +43,11 @@ mlir::kgen::frontend::inferRanges(const Statement &statement,
                               quote(statement.target) +
                               "; to add over it, write 'sum(... for " +
                               loop.index + " in ...)'");
-    Value stated = sizes.emit(*loop.range);
+    if (loop.start)
+      return source.error(loop.start->token,
+                          "a statement's index starts at 0; only a reduction's "
+                          "range may have a start");
+    Value stated = sizes.emit(*loop.stop);
     if (!stated)
       return failure();
     if (!output)

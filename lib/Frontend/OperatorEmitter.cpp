@@ -140,7 +140,7 @@ LogicalResult OperatorEmitter::emitStatement(const Statement &statement) {
       builder.getStrArrayAttr(statement.indices), *ranges);
   op.getBodyRegion().takeBody(body);
   scope.values[statement.target] = op;
-  return success();
+  return expression.resolveRanges();
 }
 
 LogicalResult OperatorEmitter::emitOutput(const TensorDeclaration &output) {

@@ -180,12 +180,14 @@ LogicalResult Parser::parseLoop(SmallVectorImpl<Loop> &loops) {
   const Expr *range = parseOperators(Or);
   if (!range)
     return failure();
-  if (range->kind == Expr::Kind::Call && range->token == "range") {
-    if (range->operands.size() != 1)
-      return source.unsupported(range->token, "ragged ranges");
-    range = range->operands.front();
-  }
-  loops.push_back({index, range});
+  ArrayRef<const Expr *> bounds = range;
+  if (range->kind == Expr::Kind::Call && range->token == "range")
+    bounds = range->operands;
+  if (bounds.empty() || bounds.size() > 2)
+    return source.error(range->token, "'range' takes a stop, or a start and a "
+                                      "stop; for a step, scale the index");
+  loops.push_back(
+      {index, bounds.size() == 2 ? bounds.front() : nullptr, bounds.back()});
   return success();
 }
 

@@ -7,12 +7,17 @@ using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::frontend;
 
-template <typename Op, typename... Args>
-Op SizeEmitter::append(StringRef place, Args... args) {
+/// Moves the builder behind the sizes so far.
+void SizeEmitter::seek() {
   if (lastOp)
     builder.setInsertionPointAfter(lastOp);
   else
     builder.setInsertionPointToStart(body);
+}
+
+template <typename Op, typename... Args>
+Op SizeEmitter::append(StringRef place, Args... args) {
+  seek();
   Op op = Op::create(builder, source.getLocation(place, builder.getContext()),
                      args...);
   lastOp = op;
@@ -27,16 +32,23 @@ Value SizeEmitter::emitConstant(StringRef place, int64_t value) {
   return constant;
 }
 
-template <typename Op>
-Value SizeEmitter::emitBinary(StringRef place, Value lhs, Value rhs) {
+Value SizeEmitter::emitBinary(StringRef place, StringRef opName, Value lhs,
+                              Value rhs) {
+  if (!lhs || !rhs)
+    return nullptr;
   size_t terms = termCounts.lookup(lhs) + termCounts.lookup(rhs) + 1;
   if (terms > kMaxSizeTerms) {
     (void)source.tooMany(place, "operations in a size", kMaxSizeTerms);
     return nullptr;
   }
-  Value &result = operations[{TypeID::get<Op>(), lhs, rhs}];
-  if (!result)
-    result = append<Op>(place, lhs, rhs);
+  Value &result = operations[{opName, lhs, rhs}];
+  if (!result) {
+    seek();
+    lastOp = builder.create(source.getLocation(place, builder.getContext()),
+                            builder.getStringAttr(opName), {lhs, rhs},
+                            lhs.getType());
+    result = lastOp->getResult(0);
+  }
   termCounts[result] = terms;
   return result;
 }

@@ -28,6 +28,12 @@ public:
 
   /// Null after an error.
   Value emit(const Expr &size);
+  /// Also null if an operand is.
+  template <typename Op>
+  Value emitBinary(StringRef place, Value lhs, Value rhs) {
+    return emitBinary(place, Op::getOperationName(), lhs, rhs);
+  }
+  Value emitConstant(StringRef place, int64_t value);
 
   /// Has the two sizes compared once they are known.
   void requireSame(Value lhs, Value rhs, StringRef place, const Twine &subject);
@@ -35,9 +41,8 @@ public:
 private:
   template <typename Op, typename... Args>
   Op append(StringRef place, Args... args);
-  template <typename Op>
-  Value emitBinary(StringRef place, Value lhs, Value rhs);
-  Value emitConstant(StringRef place, int64_t value);
+  Value emitBinary(StringRef place, StringRef opName, Value lhs, Value rhs);
+  void seek();
   Value emitOperation(const Expr &size);
   const Expr *findPendingAxis(const AxisDeclaration &axis) const;
   LogicalResult reportCycle(ArrayRef<AxisDeclaration> declarations);
@@ -49,7 +54,7 @@ private:
   /// A derived axis is null until it is emitted.
   llvm::MapVector<StringRef, Value> axes;
   std::map<int64_t, Value> constants;
-  DenseMap<std::tuple<TypeID, Value, Value>, Value> operations;
+  DenseMap<std::tuple<StringRef, Value, Value>, Value> operations;
   /// How many operations each size has, once derived axes are written out.
   DenseMap<Value, size_t> termCounts;
 };

@@ -14,10 +14,12 @@ namespace mlir::kgen::frontend {
 
 struct Expr;
 
-/// `for index in range`
+/// `for index in range(start, stop)`, or `for index in stop`
 struct Loop {
   StringRef index;
-  const Expr *range;
+  /// Null if there is none.
+  const Expr *start;
+  const Expr *stop;
 };
 
 struct Expr {

@@ -10,7 +10,7 @@ using namespace mlir::kgen;
 constexpr int64_t kVectorBytes = 16;
 constexpr int64_t kWarp = 32;
 constexpr int64_t kBlockThreads = 256;
-constexpr int64_t kMaxBlockThreads = 1024;
+constexpr int64_t kMaxBlockThreads = 512;
 /// What a thread holds of a tile: enough to keep its loads in flight, and to
 /// make shuffles rare beside plain merges.
 constexpr int64_t kElements = 16;
@@ -48,6 +48,9 @@ Schedule mlir::kgen::chooseScanSchedule(const KernelFacts &facts,
     lines *= dim.isRow ? static_cast<double>(dim.size) : 1;
   auto multiprocessors = static_cast<double>(target.multiprocessors);
   int64_t vector = inner->getVectorWidth(kVectorBytes);
+  // Even unaligned, neighbours are better merged in a thread than by shuffles.
+  if (inner == &scanned)
+    vector = std::max<int64_t>(vector, 4);
   int64_t repeats = std::max<int64_t>(kElements / vector, 1);
 
   int64_t threads = 1;

@@ -80,6 +80,7 @@ private:
   YieldOp emitBody(Block &body);
   Value emitLoad(LoadOp load);
   Value emitReduce(ReduceOp reduce);
+  void narrow(BlockArgument index, Value filter, Value &begin, Value &end);
   Accumulator::State emitTerms(ReduceOp reduce, Accumulator &accumulator,
                                unsigned dim, Value position, ValueRange state);
 
@@ -132,6 +133,26 @@ Value KernelBuilder::emitLoad(LoadOp load) {
   return fromBits(builder, test.getResult(0), load.getType());
 }
 
+/// Leaves out the ends of a loop where the filter says `index >= a` or
+/// `index < b` with bounds from outside the reduction, as a `range` does.
+void KernelBuilder::narrow(BlockArgument index, Value filter, Value &begin,
+                           Value &end) {
+  while (auto both = filter.getDefiningOp<arith::AndIOp>()) {
+    if (!both.getRhs().getDefiningOp<arith::AndIOp>())
+      narrow(index, both.getRhs(), begin, end);
+    filter = both.getLhs();
+  }
+  auto compare = filter.getDefiningOp<arith::CmpIOp>();
+  if (!compare || compare.getLhs() != index ||
+      compare.getRhs().getParentBlock() == index.getOwner())
+    return;
+  Value bound = mapping.lookup(compare.getRhs());
+  if (compare.getPredicate() == arith::CmpIPredicate::sge)
+    begin = arith::MaxSIOp::create(builder, begin, bound);
+  if (compare.getPredicate() == arith::CmpIPredicate::slt)
+    end = arith::MinSIOp::create(builder, end, bound);
+}
+
 /// Emits the loops over the indices from `dim` on, and returns the state after
 /// them. `position` counts row-major over the earlier indices.
 Accumulator::State KernelBuilder::emitTerms(ReduceOp reduce,
@@ -151,8 +172,10 @@ Accumulator::State KernelBuilder::emitTerms(ReduceOp reduce,
   }
 
   Value size = createInteger(getStaticRange(body.getArgument(dim)));
-  Value zero = createInteger(0);
-  auto loop = scf::ForOp::create(builder, zero, size, createInteger(1), state);
+  Value begin = createInteger(0), end = size;
+  if (Value filter = cast<YieldOp>(body.back()).getFilter())
+    narrow(body.getArgument(dim), filter, begin, end);
+  auto loop = scf::ForOp::create(builder, begin, end, createInteger(1), state);
   builder.setInsertionPointToStart(loop.getBody());
   mapping.map(body.getArgument(dim), loop.getInductionVar());
   position = builder.createOrFold<arith::AddIOp>(

@@ -4,6 +4,7 @@
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/KGen/Utils/LinearForm.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 #include "mlir/IR/IRMapping.h"
@@ -20,9 +21,7 @@ using arith::CmpIPredicate;
 
 namespace {
 
-/// Bounds on what is taken apart, so that nothing overflows or takes long.
-constexpr size_t kMaxParts = 32;
-constexpr int64_t kMaxConstant = int64_t{1} << 40;
+constexpr size_t kMaxConditions = 32;
 
 /// Storing every prefix pays only if several of them are read.
 constexpr double kFewestBounds = 8;
@@ -32,20 +31,11 @@ struct Condition {
   bool isNegated;
 };
 
-/// A sum of values, each added or subtracted, and a constant.
-struct SignedSum {
-  SmallVector<std::pair<Value, int>> parts;
-  int64_t constant = 0;
-  size_t visits = 0;
-
-  void add(Value value, int sign);
-};
-
 /// `j <= limit`, or `j >= limit` if `reverse`.
 struct Bound {
   BlockArgument j;
   bool reverse;
-  SignedSum limit;
+  LinearForm limit;
 };
 
 class ScanFormer {
@@ -73,20 +63,6 @@ private:
 };
 
 } // namespace
-
-void SignedSum::add(Value value, int sign) {
-  Operation *op = value.getDefiningOp();
-  std::optional<int64_t> known = getConstantIntValue(value);
-  if (known && *known > -kMaxConstant && *known < kMaxConstant) {
-    constant += sign * *known;
-  } else if (isa_and_nonnull<arith::AddIOp, arith::SubIOp>(op) &&
-             ++visits < kMaxParts) {
-    add(op->getOperand(0), sign);
-    add(op->getOperand(1), isa<arith::AddIOp>(op) ? sign : -sign);
-  } else {
-    parts.emplace_back(value, sign);
-  }
-}
 
 /// What a reduction gives if it has no terms.
 static TypedAttr getEmptyResult(ReduceOp reduction) {
@@ -148,7 +124,7 @@ void ScanFormer::addCondition(Value value, bool isNegated) {
       matchPattern(op->getOperand(1), m_One()))
     return addCondition(op->getOperand(0), !isNegated);
   if (op && (isNegated ? isa<arith::OrIOp>(op) : isa<arith::AndIOp>(op)) &&
-      conditions.size() < kMaxParts) {
+      conditions.size() < kMaxConditions) {
     for (Value operand : op->getOperands())
       addCondition(operand, isNegated);
     return;
@@ -185,47 +161,38 @@ Value ScanFormer::peelMasks(Value value) {
   return value;
 }
 
+static void scale(LinearForm &form, int64_t factor) {
+  for (int64_t &coefficient : llvm::make_second_range(form.terms))
+    coefficient *= factor;
+  form.constant *= factor;
+}
+
 std::optional<Bound> ScanFormer::matchBound(Condition condition) const {
-  auto compare = condition.value.getDefiningOp<arith::CmpIOp>();
-  if (!compare || !compare.getLhs().getType().isInteger(64))
+  std::optional<LinearForm> form = LinearForm::match(condition.value);
+  if (!form)
     return std::nullopt;
-  CmpIPredicate predicate = compare.getPredicate();
-  if (condition.isNegated)
-    predicate = arith::invertPredicate(predicate);
-  auto is = [&](CmpIPredicate a, CmpIPredicate b) {
-    return predicate == a || predicate == b;
-  };
-  bool isLess = is(CmpIPredicate::slt, CmpIPredicate::sle);
-  if (!isLess && !is(CmpIPredicate::sgt, CmpIPredicate::sge))
-    return std::nullopt;
-
-  // The condition is `slack >= 0`.
-  SignedSum slack;
-  slack.add(compare.getLhs(), isLess ? -1 : 1);
-  slack.add(compare.getRhs(), isLess ? 1 : -1);
-  slack.constant -= is(CmpIPredicate::slt, CmpIPredicate::sgt);
+  if (condition.isNegated) {
+    scale(*form, -1);
+    --form->constant;
+  }
   auto isReduced = [&](auto part) { return getIndices(part.first) & reduced; };
-  auto *own = llvm::find_if(slack.parts, isReduced);
-  if (llvm::count_if(slack.parts, isReduced) != 1 ||
-      !isa<BlockArgument>(own->first))
+  if (llvm::count_if(form->terms, isReduced) != 1)
     return std::nullopt;
-
-  Bound bound{cast<BlockArgument>(own->first), own->second > 0, {}};
-  int flip = bound.reverse ? -1 : 1;
-  bound.limit.constant = flip * slack.constant;
-  for (auto [value, sign] : slack.parts)
-    if (value != bound.j)
-      bound.limit.parts.emplace_back(value, flip * sign);
-  return bound;
+  auto [j, slope] = *llvm::find_if(form->terms, isReduced);
+  if (!isa<BlockArgument>(j) || std::abs(slope) != 1)
+    return std::nullopt;
+  form->terms.erase(j);
+  scale(*form, -slope);
+  return Bound{cast<BlockArgument>(j), /*reverse=*/slope > 0, *form};
 }
 
 /// By how much the limit falls short of an index with the range of `j`, if it
 /// is such an index plus a constant.
 std::optional<int64_t> ScanFormer::getShift(const Bound &bound) const {
-  if (bound.limit.parts.size() != 1)
+  if (bound.limit.terms.size() != 1)
     return std::nullopt;
-  auto [n, sign] = bound.limit.parts.front();
-  if (sign < 0 || !isa<BlockArgument>(n) ||
+  auto [n, coefficient] = bound.limit.terms.front();
+  if (coefficient != 1 || !isa<BlockArgument>(n) ||
       !isEqualConstantIntOrValue(getIndexSize(n), getIndexSize(bound.j)))
     return std::nullopt;
   return bound.reverse ? bound.limit.constant : -bound.limit.constant;
@@ -303,12 +270,12 @@ void ScanFormer::readPrefixes(StatementOp scan, const Bound &bound,
       op.moveBefore(reduction);
 
   ImplicitLocOpBuilder builder(reduction.getLoc(), reduction);
-  Integer limit(builder, int64_t{0});
-  for (auto [value, sign] : bound.limit.parts)
-    limit = sign > 0 ? limit + value : limit - value;
-  // Data may hold an extreme integer to mean "no limit".
-  constexpr int64_t kFar = int64_t{1} << 62;
-  limit = limit.max(-kFar).min(kFar) + bound.limit.constant;
+  Integer limit(builder, bound.limit.constant);
+  for (auto [value, coefficient] : bound.limit.terms)
+    limit =
+        limit +
+        Integer(builder, value).max(-LinearForm::kFar).min(LinearForm::kFar) *
+            coefficient;
   Integer size(builder, getIndexSize(bound.j));
   Integer n = bound.reverse ? limit.max(0) : limit.min(size - 1);
 

@@ -10,6 +10,7 @@
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 #include "ReductionOrder.h"
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/Support/SaveAndRestore.h"
@@ -54,6 +55,7 @@ private:
 
   Value getTile(Value value, Scope &scope);
   Operation *cloneForTile(Operation *op, ValueRange operands, Scope &scope);
+  Value testPadding(IotaOp iota, Scope &scope);
   Value tileMask(MaskOp mask, Scope &scope);
   Value tileCentre(CentreOp centre, Scope &scope);
 
@@ -145,21 +147,25 @@ Value Tiler::getTile(Value value, Scope &from) {
   return scope.tiles.lookup(value);
 }
 
+/// Which indices of a tile are inside their dimension. Null if all always are.
+Value Tiler::testPadding(IotaOp iota, Scope &scope) {
+  int64_t size = iota.getExpectedSize();
+  if (!iota.getSize() && size > 0 && size % sizes.at(iota.getDim()) == 0)
+    return nullptr;
+  Value indices = getTile(iota, scope);
+  KernelBuilder builder(kernel, sizes, scope.end);
+  return builder.compare(arith::CmpIPredicate::slt, indices,
+                         builder.getSize(iota));
+}
+
 /// Padding adds to the mask's conditions.
 Value Tiler::tileMask(MaskOp mask, Scope &scope) {
   Value value = getTile(mask.getValue(), scope);
   auto conditions = llvm::map_to_vector(
       mask.getConditions(), [&](Value each) { return getTile(each, scope); });
-  for (Value along : mask.getAlong()) {
-    auto iota = along.getDefiningOp<IotaOp>();
-    int64_t size = iota.getExpectedSize();
-    if (!iota.getSize() && size > 0 && size % sizes.at(iota.getDim()) == 0)
-      continue;
-    Value indices = getTile(iota, scope);
-    KernelBuilder builder(kernel, sizes, scope.end);
-    conditions.push_back(builder.compare(arith::CmpIPredicate::slt, indices,
-                                         builder.getSize(iota)));
-  }
+  for (Value along : mask.getAlong())
+    if (Value isReal = testPadding(along.getDefiningOp<IotaOp>(), scope))
+      conditions.push_back(isReal);
   Type type = getTileType(mask.getType());
   if (conditions.empty() && value.getType() == type)
     return value;
@@ -320,11 +326,24 @@ void Tiler::permitSkipping(ArrayRef<Operation *> group, Scope &scope) {
       own.remove_if([&](Value each) { return !common->contains(each); });
     common = std::move(own);
   }
+  SmallVector<Value> needed;
+  SetVector<Operation *> slice;
+  BackwardSliceOptions options;
+  options.omitBlockArguments = true;
   for (Value condition : common.value_or(SetVector<Value>())) {
-    Value tile = getTile(condition, scope);
-    OpBuilder builder(scope.end);
-    SkipUnlessOp::create(builder, condition.getLoc(), tile);
+    needed.push_back(getTile(condition, scope));
+    (void)getBackwardSlice(condition, &slice, options);
   }
+  // A padded row reads bounds of zero, which must not lengthen the loop.
+  for (StringAttr dim : getDims(group.front()->getResult(0)))
+    if (sizes.at(dim) > 1 && llvm::any_of(slice, [&](Operation *op) {
+          return isa<ReadOp>(op) && hasDim(op->getResult(0), dim);
+        }))
+      if (Value isReal = testPadding(whole.getIota(dim), *scope.parent))
+        needed.push_back(isReal);
+  OpBuilder builder(scope.end);
+  for (Value tile : needed)
+    SkipUnlessOp::create(builder, tile.getLoc(), tile);
 }
 
 void Tiler::tileWrites(ArrayRef<WriteOp> writes, Scope &scope) {

@@ -15,8 +15,10 @@ std::optional<LinearCondition> LinearCondition::match(Value condition) {
   LinearForm origin;
   for (auto [term, coefficient] : form->terms) {
     auto iota = term.getDefiningOp<tile::IotaOp>();
-    if (!iota && isa<ShapedType>(term.getType()))
-      return std::nullopt;
+    if (!iota && isa<ShapedType>(term.getType())) {
+      result.tiles[term] = coefficient;
+      continue;
+    }
     origin.add(iota ? iota.getOrigin() : term, coefficient);
     if (iota)
       (coefficient < 0 ? result.lowest : result.highest) +=

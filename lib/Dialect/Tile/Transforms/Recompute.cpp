@@ -1,10 +1,27 @@
 #include "Recompute.h"
 
 #include "mlir/Dialect/SCF/IR/SCF.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
+
+static bool isScalarLoop(Operation *op) {
+  auto hasTiles = [](Operation *nested) {
+    return WalkResult(failure(
+        llvm::any_of(nested->getResultTypes(), llvm::IsaPred<TensorType>)));
+  };
+  return isa<scf::ForOp>(op) && op->getNumResults() == 1 &&
+         !op->walk(hasTiles).wasInterrupted();
+}
+
+/// The operands of an op, and what its regions take from outside.
+static SetVector<Value> getInputs(Operation *op) {
+  SetVector<Value> inputs(op->operand_begin(), op->operand_end());
+  getUsedValuesDefinedAbove(op->getRegions(), inputs);
+  return inputs;
+}
 
 std::optional<SetVector<Operation *>> tile::getCheapSlice(Value value) {
   SetVector<Operation *> slice;
@@ -17,10 +34,11 @@ std::optional<SetVector<Operation *>> tile::getCheapSlice(Value value) {
                        !scf::getForInductionVarOwner(next);
       if (isCarried)
         return std::nullopt;
-    } else if (op->getNumRegions() > 0 || !isMemoryEffectFree(op)) {
+    } else if ((op->getNumRegions() > 0 && !isScalarLoop(op)) ||
+               !isMemoryEffectFree(op)) {
       return std::nullopt;
     } else if (slice.insert(op)) {
-      llvm::append_range(pending, op->getOperands());
+      llvm::append_range(pending, getInputs(op));
     }
   }
   return slice;
@@ -34,6 +52,11 @@ Value Recomputer::get(Value value) {
 }
 
 Value Recomputer::clone(Operation *op) {
+  if (op->getNumRegions() > 0) {
+    for (Value input : getInputs(op))
+      get(input);
+    return builder.clone(*op, known)->getResult(0);
+  }
   Type old = op->getResult(0).getType();
   Type type =
       getTileType(layout.project(getTileDims(old)), getElementTypeOrSelf(old));

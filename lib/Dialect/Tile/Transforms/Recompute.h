@@ -9,7 +9,8 @@
 namespace mlir::kgen::tile {
 
 /// The ops that `value` is computed by, itself included, if they are all
-/// iotas, loads, broadcasts and arithmetic on loop indices and arguments.
+/// iotas, loads, broadcasts and arithmetic on loop indices and arguments, or
+/// loops that do the like on scalars.
 std::optional<SetVector<Operation *>> getCheapSlice(Value value);
 
 /// Clones cheap slices into another layout.

@@ -23,9 +23,10 @@ static LogicalResult collect(Value condition,
     return success(succeeded(collect(both.getLhs(), conjuncts)) &&
                    succeeded(collect(both.getRhs(), conjuncts)));
   std::optional<LinearCondition> linear = LinearCondition::match(condition);
-  if (linear)
-    conjuncts.push_back(*linear);
-  return success(linear.has_value());
+  if (!linear || !linear->tiles.empty())
+    return failure();
+  conjuncts.push_back(*linear);
+  return success();
 }
 
 static void branchAround(arith::SelectOp select) {

@@ -13,14 +13,16 @@ namespace mlir::kgen::tile {
 /// variation stays between two constants over the tile.
 struct LinearCondition {
   llvm::MapVector<Value, int64_t> scalars;
+  /// Further terms, such as loaded bounds, of which nothing is known.
+  llvm::MapVector<Value, int64_t> tiles;
   int64_t lowest = 0;
   int64_t highest = 0;
 
-  /// Gives nothing unless `condition` is a signed comparison of sums of iotas
-  /// and scalars with small constant coefficients.
+  /// Gives nothing unless `condition` is a signed comparison of sums with
+  /// small constant coefficients.
   static std::optional<LinearCondition> match(Value condition);
 
-  /// The sum of the scalars' terms and `variation`.
+  /// The sum of the scalars' terms and `variation`, without the tiles'.
   Integer build(ImplicitLocOpBuilder &builder, int64_t variation) const;
 };
 

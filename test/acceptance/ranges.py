@@ -1,0 +1,154 @@
+"""Reductions over `range(a, b)`, against Python's own. Checked, never timed."""
+
+import math
+
+import torch
+from case import constant
+from edges import INF, NAN, edge
+
+# An empty range, an inverted one, and one that ends where its tensor does.
+STARTS = [0, 7, 7, 300, 170, 171, 700]
+SEQUENCES = [0, 130, 131, 131, 400]
+PAGE = 16
+
+
+def softmax_over(keys, tokens):
+    """Attention to the range `tokens`, whose keys and values have the subscripts `keys`."""
+    return [
+        f"s[t,h,j] = sum(q[t,h,d] * k{keys} for d in D) / 8 for j in L",
+        f"p[t,h,j] = exp(s[t,h,j] - max(s[t,h,l] for l in {tokens}))",
+        f"o[t,h,d] = sum(p[t,h,j] * v{keys} for j in {tokens}) / sum(p[t,h,j] for j in {tokens})",
+    ]
+
+
+def attend(q, k, v):
+    return torch.einsum("hj,jhd->hd", (torch.einsum("hd,jhd->hj", q, k) / 8).softmax(-1), v)
+
+
+def packed(q, k, v, start, owner):
+    return torch.stack([attend(q[t], k[start[b] : t + 1], v[start[b] : t + 1]) for t, b in enumerate(owner)])
+
+
+def paged(q, k, v, table, length):
+    return torch.stack(
+        [attend(row, *(x[pages].flatten(0, 1)[:n] for x in (k, v))) for row, pages, n in zip(q, table, length)]
+    )
+
+
+def garbage_in_first_page(x, _):
+    return x.index_fill(0, torch.tensor([0]), NAN)
+
+
+def page_table(lengths):
+    def make(noise, _):
+        pages = 1 + torch.randperm(noise.numel()).view(noise.shape)
+        return pages * (PAGE * torch.arange(noise.shape[1]) < torch.tensor(lengths)[:, None])
+
+    return make
+
+
+def segments(x, start):
+    return [x[a:b] for a, b in zip(start, start[1:])]
+
+
+def listed(name, term, expected, result="f32"):
+    """`expected` gives element `n` from `x`, which reads 0 outside, and the bounds `a` and `b`."""
+
+    def reference(x, a, b):
+        values = x.tolist()
+        read = dict(enumerate(values))
+        elements = [expected(lambda j: read.get(j, 0), n, *ends) for n, ends in enumerate(zip(a.tolist(), b.tolist()))]
+        return torch.tensor(elements, dtype=torch.float64)
+
+    def bounds(noise, sizes):
+        return torch.randint(sizes["N"] + 1, noise.shape)
+
+    signature = f"x:f32[N] a:i32[N] b:i64[N] -> y:{result}[N]"
+    return edge(f"range_{name}", dict(N=150), signature, [f"y[n] = {term}"], reference, dict(a=bounds, b=bounds))
+
+
+def position(terms):
+    return max(range(len(terms)), key=terms.__getitem__, default=-1)
+
+
+CASES = [
+    edge(
+        "segment_statistics",
+        dict(B=6, E="B + 1", T=700, D=40),
+        "x:f32[T,D] start:i32[E] -> total:f32[B,D] average:f32[B,D] at:i64[B,D]",
+        [
+            f"{name}[b,d] = {combiner}(x[j,d] for j in range(start[b], start[b+1]))"
+            for name, combiner in dict(total="sum", average="mean", at="argmax").items()
+        ],
+        lambda x, start: (
+            torch.stack([part.sum(0) for part in segments(x, start)]),
+            torch.stack([part.mean(0) for part in segments(x, start)]),
+            torch.stack([part.argmax(0) if len(part) else torch.full(x.shape[1:], -1) for part in segments(x, start)]),
+        ),
+        {"start": constant(STARTS)},
+        small=[{}, dict(D=1)],
+    ),
+    edge(
+        "packed_attention",
+        dict(L=400, H=2, D=64, E=len(SEQUENCES)),
+        "q:bf16[L,H,D] k:bf16[L,H,D] v:bf16[L,H,D] start:i32[E] owner:i32[L] -> o:bf16[L,H,D]",
+        softmax_over("[j,h,d]", "range(start[owner[t]], t + 1)"),
+        packed,
+        {
+            "start": constant(SEQUENCES),
+            "owner": lambda *_: torch.repeat_interleave(torch.tensor(SEQUENCES).diff()),
+        },
+    ),
+    edge(
+        "paged_attention",
+        dict(T=3, H=4, D=64, M=20, P=PAGE, C="T * M + 1", L="M * P"),
+        "q:bf16[T,H,D] k:bf16[C,P,H,D] v:bf16[C,P,H,D] table:i32[T,M] length:i32[T] -> o:bf16[T,H,D]",
+        softmax_over("[table[t,j//P],j%P,h,d]", "range(length[t])"),
+        paged,
+        {
+            "k": garbage_in_first_page,
+            "v": garbage_in_first_page,
+            "table": page_table([1, 320, 131]),
+            "length": constant([1, 320, 131]),
+        },
+    ),
+    listed("of_prefixes", "sum(x[j] for j in range(n))", lambda x, n, *_: sum(map(x, range(n)))),
+    listed(
+        "of_fixed_length",
+        "argmax(pad(x[j], 0) for j in range(n - 2, n + 3))",
+        lambda x, n, *_: position([x(j) for j in range(n - 2, n + 3)]),
+        "i64",
+    ),
+    listed(
+        "beyond_both_ends",
+        "mean(x[j] + j for j in range(n // 2 - 9, 2 * n + 1))",
+        lambda x, n, *_: sum(x(j) + j for j in range(n // 2 - 9, 2 * n + 1)) / (2 * n + 10 - n // 2),
+    ),
+    listed(
+        "of_a_suffix",
+        "argmax(x[j] * k for j in range(n + 1, N) for k in range(-1, 2))",
+        lambda x, n, *_: position([x(j) * k for j in range(n + 1, 150) for k in range(-1, 2)]),
+        "i64",
+    ),
+    listed(
+        "from_an_offset",
+        "argmax(x[a[n] + j] for j in range(1, b[n] - a[n]))",
+        lambda x, n, a, b: position([x(a + j) for j in range(1, b - a)]),
+        "i64",
+    ),
+    listed(
+        "that_is_capped",
+        "prod(1 + 1 / (j + 99) for j in range(max(a[n] - 70, -50), min(b[n], 100)))",
+        lambda x, n, a, b: math.prod(1 + 1 / (j + 99) for j in range(max(a - 70, -50), min(b, 100))),
+    ),
+    listed(
+        "inside_a_range",
+        "max(x[k] - x[j] for j in range(a[n], b[n]) for k in range(j, b[n]))",
+        lambda x, n, a, b: max((x(k) - x(j) for j in range(a, b) for k in range(j, b)), default=-INF),
+    ),
+    listed(
+        "cut_to_its_tensor",
+        "mean(x[j] for j in range(a[n] - 200, b[n] + 9223372036854775000))",
+        lambda x, *_: sum(map(x, range(150))) / 150,
+    ),
+]
