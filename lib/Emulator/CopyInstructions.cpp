@@ -23,8 +23,7 @@ static Semantics decodeLoadOrStore(const Statement &statement) {
   constexpr size_t address = kind == Access::Read, values = 1 - address;
   StringRef mnemonic = statement.mnemonic, type = mnemonic.rsplit('.').second;
   unsigned bits;
-  if (!statement.hasShape({0, 0}) || statement.has("async") ||
-      type.substr(1).getAsInteger(10, bits) ||
+  if (!statement.hasShape({0, 0}) || type.substr(1).getAsInteger(10, bits) ||
       !llvm::is_contained({8u, 16u, 32u, 64u}, bits) ||
       (type.starts_with("s") && bits < 32))
     return nullptr;
@@ -44,6 +43,28 @@ static Semantics decodeLoadOrStore(const Statement &statement) {
         std::memcpy(place, &value, width);
       }
     }
+  };
+}
+
+/// `st.async` of one word, which lands only when its mbarrier is waited for.
+static Semantics decodeAsyncStore(const Statement &statement) {
+  if (!statement.hasShape({1, 1, 1}) ||
+      !(statement.has("b32") || statement.has("b64")))
+    return nullptr;
+  unsigned bytes = statement.has("b64") ? 8 : 4;
+  return [=](Thread &thread, const Operands &operands) {
+    uint32_t address = operands.get(0), barrierAddress = operands.get(2);
+    if (&getOwner(thread, address) != &getOwner(thread, barrierAddress))
+      thread.fault("its destination and its mbarrier are in different blocks");
+    char *place = accessShared(thread, address, bytes, bytes, Access::Write);
+    MBarrier &barrier = getMBarrier(thread, barrierAddress);
+    std::fill_n(place, bytes, poisonByte);
+    thread.cluster.postpone(barrier, [&thread, &barrier, place, bytes,
+                                      value = operands.get<uint64_t>(1)] {
+      std::memcpy(place, &value, bytes);
+      barrier.transactionBytes -= bytes;
+      advanceIfComplete(thread, barrier);
+    });
   };
 }
 
@@ -256,6 +277,7 @@ static Semantics decodeBulkWait(const Statement &statement) {
 llvm::ArrayRef<Family> emulator::getCopyFamilies() {
   static constexpr Family families[] = {
       {"ld", decodeLoadOrStore<Access::Read>},
+      {"st.async", decodeAsyncStore},
       {"st", decodeLoadOrStore<Access::Write>},
       {"mapa", decodeMapAddress},
       {"prefetch", decodeNoOp},

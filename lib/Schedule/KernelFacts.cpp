@@ -39,13 +39,8 @@ KernelFacts::KernelFacts(KernelOp kernel) : kernel(kernel) {
       reductions.push_back(&op);
     if (auto contraction = dyn_cast<linalg::ContractOp>(op))
       contractions.push_back(contraction);
-    if (auto read = dyn_cast<ReadOp>(op))
-      addAccess(read, read.getSource(), read.getSubscripts());
-    auto write = dyn_cast<WriteOp>(op);
-    if (write)
-      addAccess(write.getValue(), write.getDestination(),
-                write.getSubscripts());
 
+    auto write = dyn_cast<WriteOp>(op);
     for (DimFacts &dim : dims) {
       bool isWritten =
           write && llvm::any_of(write.getSubscripts(), [&](Value subscript) {
@@ -66,28 +61,77 @@ KernelFacts::KernelFacts(KernelOp kernel) : kernel(kernel) {
         dim.isScanned = true;
         dim.isRow = false;
       }
+  findAccesses();
+  findRevisits();
   findReuse();
 }
 
-void KernelFacts::addAccess(Value elements, Value memory,
+void KernelFacts::addAccess(Operation *op, Value elements, Value memory,
                             ValueRange subscripts) {
-  StringAttr contiguous = getContiguousDim(memory, subscripts);
-  int64_t elementBytes =
+  AccessFacts &access = accesses.emplace_back();
+  access.isRead = isa<ReadOp>(op);
+  access.contiguous = getContiguousDim(memory, subscripts);
+  SetVector<StringAttr> order;
+  if (access.contiguous)
+    order.insert(access.contiguous);
+  for (Value subscript : llvm::reverse(subscripts))
+    order.insert_range(llvm::reverse(getDims(subscript)));
+  access.dims.assign(order.begin(), order.end());
+  access.elementBytes =
       std::max(getElementTypeOrSelf(elements).getIntOrFloatBitWidth() / 8, 1U);
-  auto bytes = static_cast<double>(elementBytes);
-  for (DimFacts &dim : dims)
-    if (llvm::any_of(subscripts,
-                     [&](Value each) { return hasDim(each, dim.name); }))
-      bytes *= static_cast<double>(dim.size);
+  access.bytes = count(access.dims) * static_cast<double>(access.elementBytes);
+  if (!access.contiguous)
+    return;
+  auto iota = subscripts.back().getDefiningOp<IotaOp>();
+  access.hasWholeRows = iota && iota.getDim() == access.contiguous;
+  access.hasWindow =
+      llvm::any_of(getDims(subscripts.back()), [&](StringAttr dim) {
+        return dim != access.contiguous && get(dim).isReduced;
+      });
+}
+
+void KernelFacts::findAccesses() {
+  for (Operation &op : kernel.getOps()) {
+    if (auto read = dyn_cast<ReadOp>(op))
+      addAccess(read, read, read.getSource(), read.getSubscripts());
+    if (auto write = dyn_cast<WriteOp>(op))
+      addAccess(write, write.getValue(), write.getDestination(),
+                write.getSubscripts());
+  }
   for (DimFacts &dim : dims) {
-    if (dim.name != contiguous)
-      continue;
-    dim.contiguousBytes += bytes;
-    if (bytes > largestTensor.lookup(dim.name)) {
-      largestTensor[dim.name] = bytes;
-      dim.elementBytes = elementBytes;
+    for (const AccessFacts &access : accesses)
+      if (access.contiguous == dim.name)
+        dim.contiguousBytes += access.bytes;
+    if (const AccessFacts *largest = getLargestAccess(dim.name))
+      dim.elementBytes = largest->elementBytes;
+  }
+}
+
+void KernelFacts::findRevisits() {
+  for (DimFacts &dim : dims) {
+    DenseSet<Value> late;
+    for (Operation &op : kernel.getOps()) {
+      // What is centred makes do with the maximum so far.
+      auto centre = dyn_cast<CentreOp>(op);
+      ValueRange needed =
+          op.getOperands().take_front(centre ? 1 : op.getNumOperands());
+      bool waits =
+          llvm::any_of(needed, [&](Value each) { return late.contains(each); });
+      dim.isRevisited |= waits && llvm::any_of(needed, [&](Value each) {
+                           return hasDim(each, dim.name);
+                         });
+      if (waits || llvm::is_contained(getReducedDims(&op), dim.name))
+        late.insert_range(op.getResults());
     }
   }
+}
+
+const AccessFacts *KernelFacts::getLargestAccess(StringAttr dim) const {
+  const AccessFacts *largest = nullptr;
+  for (const AccessFacts &access : accesses)
+    if (access.contiguous == dim && (!largest || access.bytes > largest->bytes))
+      largest = &access;
+  return largest;
 }
 
 void KernelFacts::findReuse() {
@@ -105,6 +149,8 @@ void KernelFacts::findReuse() {
         }))
       lacking.insert(largest);
   }
+  if (!lacking.empty())
+    sharer = lacking.front()->name;
   if (lacking.size() >= 2)
     reuse = {std::min(lacking[0], lacking[1])->name,
              std::max(lacking[0], lacking[1])->name};

@@ -69,6 +69,9 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
   if (auto work = dyn_cast<transform::AssignWorkOp>(step);
       work && work.getCluster() > 1 && !target.hasClusters)
     return refuse("clusters");
+  if (auto spread = dyn_cast<transform::DistributeOp>(step);
+      spread && spread.getCluster() > 1 && !target.hasClusters)
+    return refuse("clusters");
   return success();
 }
 

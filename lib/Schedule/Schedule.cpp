@@ -37,18 +37,19 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
     transform::SplitOp::create(builder, loc, kernel, split->dim, split->ways,
                                split->multiple);
   SmallVector<Attribute> serial(schedule.serial.begin(), schedule.serial.end());
-  transform::TileOp::create(builder, loc, kernel, withoutOnes(schedule.tile),
-                            serial.empty() ? ArrayAttr()
-                                           : builder.getArrayAttr(serial));
+  transform::TileOp::create(
+      builder, loc, kernel, withoutOnes(schedule.tile),
+      serial.empty() ? ArrayAttr() : builder.getArrayAttr(serial),
+      schedule.align.empty() ? ArrayAttr() : withoutOnes(schedule.align));
   if (const auto &cores = schedule.tensorCores)
     transform::UseTensorCoresOp::create(
         builder, loc, kernel, cores->rows.getValue(), cores->warpgroups,
         cores->stages ? builder.getI64IntegerAttr(*cores->stages) : nullptr,
         cores->pingPong);
   if (!schedule.threads.empty())
-    transform::DistributeOp::create(builder, loc, kernel,
-                                    withoutOnes(schedule.threads),
-                                    withoutOnes(schedule.vectors));
+    transform::DistributeOp::create(
+        builder, loc, kernel, withoutOnes(schedule.threads),
+        withoutOnes(schedule.vectors), schedule.cluster);
   if (const auto &work = schedule.work)
     transform::AssignWorkOp::create(builder, loc, kernel, work->blocks,
                                     work->along, work->band, work->cluster,

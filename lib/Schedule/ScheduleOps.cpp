@@ -3,6 +3,7 @@
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Transforms/Tiling.h"
+#include "KGen/Dialect/Tile/IR/Team.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -104,6 +105,11 @@ static bool isTiled(KernelOp kernel) {
   return !kernel.getOps<scf::ForallOp>().empty();
 }
 
+static bool hasScans(KernelOp kernel) {
+  return kernel.walk([](ScanOp) { return WalkResult::interrupt(); })
+      .wasInterrupted();
+}
+
 /// Checks that an op comes after tiling, and that its choice is still open.
 static LogicalResult checkOrder(Operation *op, KernelOp kernel,
                                 StringRef choice) {
@@ -132,7 +138,9 @@ LogicalResult transform::TileOp::applyTo(KernelOp kernel) {
   Dims serial;
   if (getSerial())
     llvm::append_range(serial, getSerial()->getAsRange<StringAttr>());
+  NamedSizes align = getAlign() ? getNamedSizes(*getAlign()) : NamedSizes();
   if (failed(checkNames(*this, llvm::make_first_range(chosen), dims)) ||
+      failed(checkNames(*this, llvm::make_first_range(align), dims)) ||
       failed(checkNames(*this, serial, dims)) || failed(checkScans(kernel)))
     return failure();
 
@@ -147,13 +155,45 @@ LogicalResult transform::TileOp::applyTo(KernelOp kernel) {
           return emitOpError("makes tiles of more than 2^24 elements");
     }
   }
-  tileKernel(kernel, sizes, serial);
+  if (!align.empty() && hasScans(kernel))
+    return emitOpError("cannot align the rows of a kernel with scans");
+  for (auto [dim, multiple] : align)
+    if (sizes[dim] % multiple != 0)
+      return emitOpError() << "aligns " << dim << " to " << multiple
+                           << ", which does not divide the tile's "
+                           << sizes[dim];
+  tileKernel(kernel, sizes, serial, TileSizes(align.begin(), align.end()));
   return success();
 }
 
 static SpreadAttr getSpread(StringAttr dim, SmallVector<Digit> digits) {
   llvm::erase_if(digits, [](Digit digit) { return digit.size == 1; });
   return SpreadAttr::get(dim.getContext(), dim, digits);
+}
+
+static LogicalResult refuseTwoClusters(Operation *op) {
+  return op->emitOpError("cannot form clusters both to share a tile and to "
+                         "take neighbouring work items");
+}
+
+/// Makes the kernel's team a cluster of `blocks`.
+static LogicalResult formCluster(Operation *op, KernelOp kernel,
+                                 const NamedSizes &threads, int64_t blocks) {
+  if (hasScans(kernel))
+    return op->emitOpError("cannot spread a kernel with scans over a cluster");
+  auto counts = llvm::filter_to_vector(llvm::make_second_range(threads),
+                                       [](int64_t count) { return count > 1; });
+  if (counts.size() != 1 || counts.front() % (blocks * tile::kWarpSize) != 0)
+    return op->emitOpError()
+           << "needs threads along just one dimension, and whole warps of them "
+              "for each of the cluster's "
+           << blocks << " blocks";
+  if (auto work = kernel->getAttrOfType<tile::WorkAttr>(tile::kWorkAttrName);
+      work && work.getCluster() > 1)
+    return refuseTwoClusters(op);
+  kernel->setAttr(tile::kTeamBlocksAttrName,
+                  Builder(op).getI64IntegerAttr(blocks));
+  return success();
 }
 
 LogicalResult transform::DistributeOp::applyTo(KernelOp kernel) {
@@ -167,11 +207,12 @@ LogicalResult transform::DistributeOp::applyTo(KernelOp kernel) {
     threads.try_emplace(dim, 1);
 
   SmallVector<SpreadAttr> spreads;
-  int64_t stride = 1;
+  int64_t stride = 1, blocks = static_cast<int64_t>(getCluster());
   for (auto [dim, count] : threads) {
     int64_t vector = std::max<int64_t>(vectors.lookup(dim), 1);
-    if (!llvm::isPowerOf2_64(count) || stride * count > kMaxThreads)
-      return emitOpError() << "needs powers of two, and at most " << kMaxThreads
+    if (!llvm::isPowerOf2_64(count) || stride * count > kMaxThreads * blocks)
+      return emitOpError() << "needs powers of two, and at most "
+                           << kMaxThreads * blocks
                            << " threads in all, but has " << count << " along "
                            << dim;
     if (dims[dim] % (count * vector) != 0)
@@ -184,6 +225,8 @@ LogicalResult transform::DistributeOp::applyTo(KernelOp kernel) {
               Digit::threads(count, stride), Digit::registers(vector)}));
     stride *= count;
   }
+  if (blocks > 1 && failed(formCluster(*this, kernel, threads, blocks)))
+    return failure();
   kernel->setAttr(tile::kLayoutAttrName,
                   tile::LayoutAttr::get(getContext(), spreads));
   return success();
@@ -229,8 +272,7 @@ LogicalResult transform::UseTensorCoresOp::applyTo(KernelOp kernel) {
   if (failed(checkOrder(*this, kernel, tile::kLayoutAttrName)) ||
       failed(checkNames(*this, ArrayRef(getRowsAttr()), dims)))
     return failure();
-  if (kernel.walk([](ScanOp) { return WalkResult::interrupt(); })
-          .wasInterrupted())
+  if (hasScans(kernel))
     return emitOpError("needs a kernel without scans");
   auto warpgroups = static_cast<int64_t>(getWarpgroups());
   if (getPingPong() && warpgroups != 2)
@@ -275,6 +317,8 @@ LogicalResult transform::AssignWorkOp::applyTo(KernelOp kernel) {
     return failure();
   if (!getAlong() && (getBand() > 1 || getCluster() > 1 || getDescending()))
     return emitOpError("needs a dimension to go `along`");
+  if (getCluster() > 1 && tile::getTeamBlocks(kernel) > 1)
+    return refuseTwoClusters(*this);
   if (getAlong() &&
       failed(checkNames(*this, ArrayRef(getAlongAttr()), collectDims(kernel))))
     return failure();

@@ -64,11 +64,13 @@ static double countWaysToFill(const Draft &draft, const Target &target) {
   for (int64_t count : llvm::make_second_range(draft.schedule.threads))
     threads *= count;
   bool ownsMultiprocessor = draft.schedule.tensorCores || !target.isGpu;
+  // A cluster's threads may fill more than one multiprocessor.
   auto wave = static_cast<double>(
-      target.multiprocessors *
-      (ownsMultiprocessor
-           ? 1
-           : std::clamp<int64_t>(kResidentThreads / threads, 1, 16)));
+      ownsMultiprocessor
+          ? target.multiprocessors
+          : std::max<int64_t>(target.multiprocessors * kResidentThreads /
+                                  std::max(threads, kResidentThreads / 16),
+                              1));
   double items = draft.countItems();
   if (items >= wave * (ownsMultiprocessor ? 0.8 : 0.5))
     return 1;

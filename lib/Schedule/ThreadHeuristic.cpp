@@ -1,6 +1,8 @@
 // Schedules for a GPU's ordinary cores: neighbouring threads take neighbouring
-// 16-byte pieces, and each has several loads in flight.
+// 16-byte pieces, each has several loads in flight, and what is needed twice
+// stays in registers.
 
+#include "Dealer.h"
 #include "Heuristics.h"
 
 using namespace mlir;
@@ -9,152 +11,355 @@ using namespace mlir::kgen;
 namespace {
 
 constexpr int64_t kVectorBytes = 16;
+constexpr int64_t kLineBytes = 128;
 constexpr int64_t kWarp = 32;
-constexpr int64_t kBlockThreads = 256;
-constexpr int64_t kMaxBlockThreads = 1024;
-/// The most elements of one tile that a thread should hold.
-constexpr int64_t kMaxElements = 64;
-constexpr int64_t kLoadsInFlight = 4;
 
-/// Deals threads and registers out to dimensions, fastest first.
-class Dealer {
+constexpr int64_t kSmallBlock = 128;
+constexpr int64_t kBlock = 256;
+/// A larger block would leave each thread only 64 registers.
+constexpr int64_t kLargeBlock = 512;
+constexpr int64_t kLargestCluster = 8;
+/// With fewer threads than this, a multiprocessor cannot keep the memory busy.
+constexpr int64_t kBusyThreads = 512;
+
+/// What a thread takes at once, in vectors, of a reduction and of a map.
+constexpr int64_t kReducedVectors = 4;
+constexpr int64_t kMappedVectors = 2;
+/// The most 32-bit values that a thread keeps between two passes.
+constexpr int64_t kKeptValues = 80;
+/// An aligned row has a block to itself, which shorter rows would not fill.
+constexpr int64_t kShortestAlignedBytes = 1024;
+
+/// Plans around the dimension that most of the memory is contiguous along.
+class Planner {
 public:
-  explicit Dealer(const KernelFacts &facts) : facts(facts) {}
+  /// `main` is the largest access along `inner`.
+  Planner(const KernelFacts &facts, const DimFacts &inner,
+          const AccessFacts &main, const Target &target);
 
-  /// Gives a dimension up to `most` more threads, if it can use them.
-  void addThreads(const DimFacts &dim, int64_t most, int64_t vector = 1) {
-    if (!schedule.threads.contains(dim.name))
-      schedule.tile[dim.name] = schedule.vectors[dim.name] = vector;
-    int64_t count = std::min<int64_t>(std::max<int64_t>(most, 1),
-                                      llvm::PowerOf2Ceil(countTiles(dim)));
-    // Fewer threads leave less of the last tile idle.
-    while (count > kWarp &&
-           llvm::alignTo(countTiles(dim), count) > countTiles(dim) * 9 / 8)
-      count /= 2;
-    schedule.threads.try_emplace(dim.name, 1).first->second *= count;
-    schedule.tile[dim.name] *= count;
-    threads *= count;
-  }
+  Schedule plan();
 
-  /// Lets each thread take up to `most` times as much of a dimension.
-  int64_t addRepeats(const DimFacts &dim, int64_t most) {
-    int64_t tiles = countTiles(dim);
-    int64_t repeats = llvm::divideCeil(
-        tiles, llvm::divideCeil(tiles, std::max<int64_t>(most, 1)));
-    schedule.tile.try_emplace(dim.name, 1).first->second *= repeats;
-    return repeats;
+private:
+  Dealer start() const;
+  int64_t countRepeats(int64_t vectors) const;
+  bool isBusy(int64_t threads) const {
+    return threads >= target.multiprocessors * kBusyThreads;
   }
+  bool keepsAll(Dealer &dealer) const;
 
-  /// Fills the block from the dimensions that `accepts`, innermost first.
-  void fillBlock(int64_t total, function_ref<bool(const DimFacts &)> accepts) {
-    for (const DimFacts &dim : llvm::reverse(facts.dims))
-      if (accepts(dim))
-        addThreads(dim, total / threads);
-  }
-
-  /// Spreads `most` repeats over the dimensions that `accepts`.
-  void unroll(int64_t most, function_ref<bool(const DimFacts &)> accepts) {
-    for (const DimFacts &dim : llvm::reverse(facts.dims))
-      if (accepts(dim))
-        most /= addRepeats(dim, most);
-  }
-
-  int64_t countTiles(const DimFacts &dim) const {
-    return llvm::divideCeil(
-        dim.size, std::max<int64_t>(schedule.tile.lookup(dim.name), 1));
-  }
-
-  double countBlocks() const {
-    double blocks = 1;
-    for (const DimFacts &dim : facts.dims)
-      blocks *= dim.isRow ? static_cast<double>(countTiles(dim)) : 1;
-    return blocks;
-  }
+  int64_t countRowThreads(const Dealer &empty) const;
+  Dealer shareRow(int64_t threads) const;
+  std::optional<Dealer> keepRow(int64_t threads) const;
+  Dealer streamRow(int64_t threads) const;
+  Dealer planRows() const;
+  Dealer shareColumns(int64_t ways) const;
+  Dealer planColumns() const;
+  Dealer planTranspose(const DimFacts &other) const;
+  Dealer planMap() const;
 
   const KernelFacts &facts;
-  Schedule schedule;
-  int64_t threads = 1;
+  const DimFacts &inner;
+  const Target &target;
+  /// The dimensions that work items differ along, and the other ones of `main`.
+  /// In both, the fastest in memory comes first.
+  Dims rows, span;
+  int64_t vector;
+  /// How many neighbouring threads it takes to move whole lines.
+  int64_t lanes;
+  bool isAligned;
+  bool isRevisited = false;
+  /// How many reads are about as large as `main`.
+  int64_t streams;
 };
 
 } // namespace
 
-static bool isRow(const DimFacts &dim) { return dim.isRow; }
-static bool isReduced(const DimFacts &dim) { return dim.isReduced; }
-
-/// Each thread keeps a small square of a product's results.
-static void dealProduct(Dealer &dealer) {
-  for (StringAttr name : llvm::reverse(dealer.facts.reuse)) {
-    const DimFacts &dim = dealer.facts.get(name);
-    int64_t vector = std::min<int64_t>(dim.getVectorWidth(kVectorBytes), 4);
-    dealer.addThreads(dim, 16, vector);
-    dealer.addRepeats(dim, 4 / vector);
+Planner::Planner(const KernelFacts &facts, const DimFacts &inner,
+                 const AccessFacts &main, const Target &target)
+    : facts(facts), inner(inner), target(target) {
+  SetVector<StringAttr> order(main.dims.begin(), main.dims.end());
+  for (const DimFacts &dim : llvm::reverse(facts.dims))
+    if (dim.isRow)
+      order.insert(dim.name);
+  for (StringAttr dim : order) {
+    (facts.get(dim).isRow ? rows : span).push_back(dim);
+    isRevisited |= facts.get(dim).isRevisited;
   }
-  for (const DimFacts &dim : dealer.facts.dims)
-    if (dim.isReduced && dim.getVectorWidth(kVectorBytes) > 1)
-      return dealer.addThreads(dim, 1, dim.getVectorWidth(kVectorBytes));
+  streams = std::max<int64_t>(
+      llvm::count_if(facts.accesses,
+                     [&](const AccessFacts &each) {
+                       return each.isRead && each.bytes * 4 >= main.bytes;
+                     }),
+      1);
+
+  int64_t widest = kVectorBytes / inner.elementBytes;
+  vector = main.hasWindow ? 1 : inner.getVectorWidth(kVectorBytes);
+  isAligned = vector * 2 < widest && main.hasWholeRows &&
+              inner.size >= kShortestAlignedBytes / inner.elementBytes &&
+              llvm::count(span, inner.name) == std::ssize(span);
+  if (isAligned)
+    vector = widest;
+  lanes = std::min(kLineBytes / (vector * inner.elementBytes), kWarp);
 }
 
-/// Threads share rows that are contiguous. A row that is read again after its
-/// reductions stays in registers, if it fits.
-static void dealRows(Dealer &dealer, const DimFacts &inner) {
-  int64_t vector = inner.getVectorWidth(kVectorBytes);
-  int64_t vectors = llvm::divideCeil(inner.size, vector);
-  int64_t repeats = std::max(kLoadsInFlight, 16 / vector);
-  bool staysOnChip = dealer.facts.reductions.size() + inner.isOutput > 1 &&
-                     inner.size <= kMaxBlockThreads * kMaxElements / 2;
-  int64_t wanted = std::max<int64_t>(
-      llvm::PowerOf2Ceil(llvm::divideCeil(vectors, repeats)), kWarp);
-  dealer.addThreads(
-      inner, std::min(wanted, staysOnChip ? kMaxBlockThreads : kBlockThreads),
-      vector);
-  dealer.addRepeats(inner, staysOnChip ? kMaxElements / vector : repeats);
-  dealer.fillBlock(kBlockThreads / 2, isRow);
+Dealer Planner::start() const {
+  Dealer dealer(facts);
+  dealer.setVector(inner.name, vector);
+  if (isAligned)
+    dealer.align(inner.name);
+  return dealer;
 }
 
-/// Threads take outputs that are contiguous, and share the reductions only if
-/// there are too few of those.
-static void dealColumns(Dealer &dealer, const DimFacts &inner,
-                        const Target &target) {
-  const KernelFacts &facts = dealer.facts;
-  int64_t vector = inner.getVectorWidth(kVectorBytes);
-  auto busy = static_cast<double>(target.multiprocessors);
-  if (!facts.reductions.empty() &&
-      dealer.countBlocks() <
-          busy * static_cast<double>(kBlockThreads * vector)) {
-    dealer.addThreads(inner, 8, vector);
-    dealer.fillBlock(kBlockThreads, [](const DimFacts &dim) {
-      return dim.isReduced && dim.size >= kWarp;
-    });
-  }
+/// Narrow loads need to be more, to keep as many bytes in flight.
+int64_t Planner::countRepeats(int64_t vectors) const {
+  return vectors *
+         std::min<int64_t>(kVectorBytes / (vector * inner.elementBytes), 4);
+}
 
-  // A second contiguous dimension makes each thread transpose a small square.
-  for (const DimFacts &other : facts.dims) {
-    if (&other == &inner || !facts.reductions.empty() ||
-        other.contiguousBytes < inner.contiguousBytes / 4)
+/// Gives the threads all that is left of the span, if their registers hold it.
+bool Planner::keepsAll(Dealer &dealer) const {
+  int64_t repeats = dealer.countTiles(span);
+  int64_t words = llvm::divideCeilSigned(inner.elementBytes, 4) * streams;
+  if (repeats * dealer.countElements(span) * words > kKeptValues ||
+      llvm::any_of(span,
+                   [&](StringAttr dim) { return facts.get(dim).isDynamic; }))
+    return false;
+  dealer.addRepeats(span, repeats);
+  return true;
+}
+
+//===----------------------------------------------------------------------===//
+// Contiguous reductions
+//===----------------------------------------------------------------------===//
+
+/// Enough for a few vectors each, and more where the rows are few.
+int64_t Planner::countRowThreads(const Dealer &empty) const {
+  constexpr int64_t kWidest = kBlock * kLargestCluster;
+  auto vectors =
+      static_cast<int64_t>(llvm::PowerOf2Ceil(empty.countTiles(span)));
+  int64_t useful = vectors / countRepeats(kReducedVectors);
+  int64_t count = empty.countTiles(rows);
+  // Long rows that even clusters are too few for are better split.
+  bool takesCluster =
+      isRevisited || useful <= kWidest || isBusy(count * kWidest);
+  int64_t most = takesCluster ? std::clamp(useful, kBlock, kWidest) : kBlock;
+  int64_t threads = std::clamp(useful, isAligned ? kWarp : lanes, kBlock);
+  while (threads < std::min(most, vectors) && !isBusy(count * threads))
+    threads *= 2;
+  return threads;
+}
+
+/// Beyond a block's worth, the threads are a cluster's if they can be.
+Dealer Planner::shareRow(int64_t threads) const {
+  Dealer dealer = start();
+  if (threads > kBlock && target.hasClusters &&
+      dealer.countTiles(inner.name) >= threads &&
+      threads <= kLargeBlock * kLargestCluster) {
+    dealer.addThreads(inner.name, threads, threads);
+    dealer.schedule.cluster = std::min(threads / kBlock, kLargestCluster);
+    return dealer;
+  }
+  dealer.fillThreads(span, std::min(threads, kLargeBlock));
+  return dealer;
+}
+
+/// The fewest threads, from `threads` up, whose registers hold a row.
+std::optional<Dealer> Planner::keepRow(int64_t threads) const {
+  for (; threads <= kLargeBlock * kLargestCluster; threads *= 2)
+    if (Dealer dealer = shareRow(threads); keepsAll(dealer))
+      return dealer;
+  return std::nullopt;
+}
+
+Dealer Planner::streamRow(int64_t threads) const {
+  Dealer dealer = shareRow(threads);
+  dealer.addRepeats(span, countRepeats(kReducedVectors));
+  return dealer;
+}
+
+Dealer Planner::planRows() const {
+  Dealer empty = start();
+  int64_t repeats = countRepeats(kReducedVectors);
+  int64_t threads = countRowThreads(empty);
+  std::optional<Dealer> kept = isRevisited ? keepRow(threads) : std::nullopt;
+  Dealer dealer = kept ? *kept : streamRow(threads);
+  if (isAligned || dealer.countThreads() > kSmallBlock)
+    return dealer;
+  // Short rows share a warp, and the shortest a thread.
+  dealer.fillThreads(rows, kSmallBlock);
+  if (isBusy(dealer.countTiles(rows) * kSmallBlock / repeats))
+    dealer.addRepeats(rows, countRepeats(kMappedVectors) * vector /
+                                dealer.countElements(span));
+  return dealer;
+}
+
+//===----------------------------------------------------------------------===//
+// Contiguous outputs
+//===----------------------------------------------------------------------===//
+
+/// `ways` threads share each column.
+Dealer Planner::shareColumns(int64_t ways) const {
+  Dealer dealer = start();
+  int64_t across = std::min(std::max(kBlock / ways, lanes), kLargeBlock / ways);
+  dealer.addThreads(inner.name, across, lanes);
+  dealer.fillThreads(span, dealer.countThreads() * ways);
+  dealer.fillThreads(ArrayRef(rows).drop_front(), kBlock);
+  return dealer;
+}
+
+Dealer Planner::planColumns() const {
+  /// A short window, such as 3 by 3, is loaded all at once.
+  constexpr int64_t kWholeWindow = 9;
+  Dealer empty = start();
+  int64_t length = empty.countTiles(span), ways = 1;
+  int64_t repeats =
+      countRepeats(2 * kReducedVectors) / std::min<int64_t>(streams, 4);
+  while (ways * lanes < kBlock && ways * 2 * kReducedVectors <= length &&
+         !isBusy(empty.countTiles(rows) * ways / 2))
+    ways *= 2;
+
+  for (int64_t more = ways; isRevisited && more * lanes <= 2 * kLargeBlock;
+       more *= 2)
+    if (Dealer dealer = shareColumns(more); keepsAll(dealer))
+      return dealer;
+  Dealer dealer = shareColumns(ways);
+  dealer.addRepeats(span, length <= kWholeWindow ? length : repeats);
+  return dealer;
+}
+
+/// Each thread turns a small square in its registers, and each warp moves whole
+/// sectors on both sides, so nothing goes through shared memory.
+Dealer Planner::planTranspose(const DimFacts &other) const {
+  constexpr int64_t kLeastSide = 4, kLanes = 8;
+  Dealer dealer(facts);
+  for (auto [dim, threads] :
+       {std::pair(&inner, kLanes), std::pair(&other, kSmallBlock / kLanes)}) {
+    int64_t width = std::min<int64_t>(dim->getVectorWidth(kVectorBytes), 8);
+    dealer.setVector(dim->name, width);
+    dealer.addThreads(dim->name, threads, threads);
+    dealer.addRepeats(dim->name, kLeastSide / width);
+  }
+  dealer.fillThreads(rows, kSmallBlock);
+  return dealer;
+}
+
+Dealer Planner::planMap() const {
+  Dealer dealer = start();
+  int64_t repeats = countRepeats(kMappedVectors);
+  if (isAligned) {
+    dealer.addThreads(inner.name, kSmallBlock, 2 * kWarp);
+    dealer.addRepeats(inner.name, kReducedVectors);
+    return dealer;
+  }
+  dealer.addThreads(inner.name, kBlock, lanes);
+  dealer.fillThreads(rows, kBlock);
+  if (isBusy(dealer.countTiles(rows) * kBlock / (8 * repeats)))
+    dealer.addRepeats(rows, repeats);
+  return dealer;
+}
+
+Schedule Planner::plan() {
+  if (!inner.isRow)
+    return planRows().schedule;
+  if (!span.empty())
+    return planColumns().schedule;
+  for (const DimFacts &other : facts.dims)
+    if (&other != &inner && other.isRow &&
+        other.contiguousBytes >= inner.contiguousBytes / 4)
+      return planTranspose(other).schedule;
+  return planMap().schedule;
+}
+
+//===----------------------------------------------------------------------===//
+// Products
+//===----------------------------------------------------------------------===//
+
+constexpr int64_t kProductVector = 4;
+
+static void setProductVector(Dealer &dealer, const DimFacts &dim) {
+  dealer.setVector(dim.name,
+                   std::min(dim.getVectorWidth(kVectorBytes), kProductVector));
+}
+
+/// Brings a thread's share of a dimension up to `elements`.
+static void setShare(Dealer &dealer, StringAttr dim, int64_t elements) {
+  dealer.addRepeats(dim, elements / dealer.countElements(dim));
+}
+
+/// Each thread keeps a square of a product's results, as large as leaves every
+/// multiprocessor its blocks, and the L1 cache shares out the operands.
+static Schedule planProduct(const KernelFacts &facts, const Target &target) {
+  Dealer dealer(facts);
+  for (auto [name, threads] :
+       {std::pair(facts.reuse[1], 8), std::pair(facts.reuse[0], 16)}) {
+    setProductVector(dealer, facts.get(name));
+    dealer.addThreads(name, threads, threads);
+  }
+  Dims rows;
+  const DimFacts *summed = nullptr;
+  for (const DimFacts &dim : facts.dims) {
+    if (dim.isRow)
+      rows.push_back(dim.name);
+    else if (dim.isReduced &&
+             (!summed || dim.contiguousBytes >= summed->contiguousBytes))
+      summed = &dim;
+  }
+  int64_t largest = facts.reductions.size() == 1 ? 8 : 4;
+  for (int64_t side = 2; side <= largest; side *= 2)
+    for (StringAttr name : facts.reuse)
+      if (dealer.countTiles(rows) >= 4 * target.multiprocessors)
+        setShare(dealer, name, side);
+  if (summed) {
+    setProductVector(dealer, *summed);
+    setShare(dealer, summed->name, kProductVector);
+  }
+  return dealer.schedule;
+}
+
+/// An output dimension whose every tile repeats an earlier reduction, as the
+/// columns of attention's output repeat its scores; or null.
+static const DimFacts *findChained(const KernelFacts &facts) {
+  for (const DimFacts &dim : facts.dims)
+    if (dim.isOutput && !dim.isRow && !dim.isReduced &&
+        llvm::any_of(facts.reductions, [&](Operation *reduction) {
+          return hasDim(reduction->getResult(0), dim.name);
+        }))
+      return &dim;
+  return nullptr;
+}
+
+/// A few threads keep a whole row of results, and each repeats its scores.
+static Schedule planChain(const KernelFacts &facts, const DimFacts &columns) {
+  constexpr int64_t kColumns = 32, kMostThreads = 8;
+  Dealer dealer(facts);
+  setProductVector(dealer, columns);
+  int64_t threads = std::min<int64_t>(
+      llvm::PowerOf2Ceil(llvm::divideCeil(columns.size, kColumns)),
+      kMostThreads);
+  dealer.addThreads(columns.name, threads, threads);
+  setShare(dealer, columns.name, kColumns);
+  dealer.fillThreads(facts.sharer, kSmallBlock);
+  int64_t spare = 2;
+  for (const DimFacts &dim : facts.dims) {
+    if (!dim.isReduced || spare-- <= 0)
       continue;
-    dealer.addThreads(inner, 8, vector);
-    dealer.addThreads(other, 16, other.getVectorWidth(kVectorBytes));
-    return dealer.fillBlock(kBlockThreads / 2, isRow);
+    setProductVector(dealer, dim);
+    setShare(dealer, dim.name, spare ? 2 * kProductVector : kProductVector);
   }
-
-  dealer.addThreads(inner, kBlockThreads / dealer.threads, vector);
-  dealer.fillBlock(kBlockThreads, isRow);
-  if (!facts.reductions.empty())
-    dealer.unroll(std::min<int64_t>(9, kMaxElements * 9 / 8 / vector),
-                  isReduced);
-  else if (dealer.countBlocks() > busy * 16)
-    dealer.unroll(std::max<int64_t>(2, 8 / vector), isRow);
+  return dealer.schedule;
 }
 
 Schedule mlir::kgen::chooseThreadSchedule(const KernelFacts &facts,
                                           const Target &target) {
-  Dealer dealer(facts);
-  const DimFacts *inner = facts.getInnermost();
+  if (const DimFacts *columns = findChained(facts); columns && facts.sharer)
+    return planChain(facts, *columns);
   if (!facts.reuse.empty())
-    dealProduct(dealer);
-  else if (inner && !inner->isRow)
-    dealRows(dealer, *inner);
-  else if (inner)
-    dealColumns(dealer, *inner, target);
-  return dealer.schedule;
+    return planProduct(facts, target);
+  const DimFacts *inner = facts.getInnermost();
+  if (!inner)
+    return {};
+  // A kernel may be contiguous along nothing, as a sum of indices is.
+  AccessFacts none{.dims = {inner->name}};
+  const AccessFacts *main = facts.getLargestAccess(inner->name);
+  return Planner(facts, *inner, main ? *main : none, target).plan();
 }

@@ -35,8 +35,10 @@ struct Schedule {
   std::optional<Split> split;
   NamedSizes tile;
   Dims serial;
+  NamedSizes align;
   NamedSizes threads;
   NamedSizes vectors;
+  int64_t cluster = 1;
   std::optional<TensorCores> tensorCores;
   std::optional<Work> work;
 };

@@ -61,12 +61,16 @@ def Schedule_SplitOp : Schedule_Op<"split",
 }
 
 def Schedule_TileOp : Schedule_Op<"tile",
-    (ins Schedule_Sizes:$sizes, OptionalAttr<StrArrayAttr>:$serial),
-    "custom<NamedSizes>($sizes) (`serial` $serial^)?"> {
+    (ins Schedule_Sizes:$sizes, OptionalAttr<StrArrayAttr>:$serial,
+         OptionalAttr<Schedule_Sizes>:$align),
+    "custom<NamedSizes>($sizes) (`serial` $serial^)? "
+    # "(`align` custom<NamedSizes>($align)^)?"> {
   let summary = "Tiles, fuses and pads a kernel";
   let description = [{
     A dimension that is left out gets tiles of 1. Tiles of the outputs become
     work items, except along the `serial` dimensions, which each item walks.
+    With `align`, a row's tiles start early enough to start at a multiple of so
+    many elements in a tensor of such rows.
 
     ```mlir
     transform.kgen.tile %kernel [t = 1, n = 4096] serial ["n"]
@@ -75,13 +79,15 @@ def Schedule_TileOp : Schedule_Op<"tile",
 }
 
 def Schedule_DistributeOp : Schedule_Op<"distribute",
-    (ins Schedule_Sizes:$threads, Schedule_Sizes:$vectors),
+    (ins Schedule_Sizes:$threads, Schedule_Sizes:$vectors,
+         DefaultValuedAttr<Schedule_Between<1, 8>, "1">:$cluster),
     "`threads` custom<NamedSizes>($threads) "
-    # "`vectors` custom<NamedSizes>($vectors)"> {
-  let summary = "Spreads a tile over the threads of a block";
+    # "`vectors` custom<NamedSizes>($vectors) (`cluster` $cluster^)?"> {
+  let summary = "Spreads a tile over the threads of a block or a cluster";
   let description = [{
     Neighbouring threads differ along the first dimension in `threads`. Each
-    holds runs of as many consecutive elements as `vectors` says.
+    holds runs of as many consecutive elements as `vectors` says. With
+    `cluster`, the threads are shared out among that many blocks.
 
     ```mlir
     transform.kgen.distribute %kernel threads [n = 32, t = 4] vectors [n = 8]

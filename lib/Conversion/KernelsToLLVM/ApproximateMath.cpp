@@ -146,6 +146,14 @@ static bool isRoundedToInteger(arith::DivFOp op) {
   });
 }
 
+/// A product with a reciprocal that all the quotients by `b` share. Scaling
+/// keeps the reciprocal of a subnormal finite.
+static Number divideByShared(Number a, Number b) {
+  Number scale = (b.abs() < 0x1p-126).select(b.like(0x1p24), b.like(1));
+  return a * callUnit("llvm.nvvm.div.full", b.like(1), Value(b * scale)) *
+         scale;
+}
+
 static Value gpuDivide(Number a, arith::DivFOp op) {
   if (isRoundedToInteger(op))
     return nullptr;
@@ -158,6 +166,9 @@ static Value gpuDivide(Number a, arith::DivFOp op) {
   }
   if (bitEnumContainsAll(op.getFastmath(), arith::FastMathFlags::afn))
     return a * gpuReciprocal(a.like(op.getRhs()));
+  constexpr unsigned kManyUses = 4;
+  if (op.getRhs().hasNUsesOrMore(kManyUses))
+    return divideByShared(a, a.like(op.getRhs()));
   return callUnit("llvm.nvvm.div.full", a, op.getRhs());
 }
 

@@ -3,7 +3,7 @@
 
 #include "KGen/Conversion/Bits.h"
 #include "Lowerings.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+#include "RaggedRow.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include <numeric>
 
@@ -14,14 +14,8 @@ using namespace mlir::kgen::tile;
 namespace {
 
 constexpr int64_t kWidestAccessBytes = 16;
-
-/// One instruction's worth of a tile.
-struct Piece {
-  SmallVector<int64_t> registers;
-  Value address;
-  /// Null if it is always inside the tensor.
-  Value isInside;
-};
+/// Shorter vectors do not repay the tests that a ragged row makes.
+constexpr int64_t kNarrowestRagged = 4;
 
 class Access {
 public:
@@ -37,10 +31,16 @@ public:
         strides[spread.getDim()] = *stride;
   }
 
-  SmallVector<Piece> getPieces();
+  /// The registers of each vector, in order.
+  SmallVector<SmallVector<int64_t>> getVectors() const;
+  SmallVector<Value> load();
+  /// Does nothing unless `condition`, which may be null for true.
+  void store(ArrayRef<Value> vectors, Value condition);
 
   /// LLVM knows neither float8 nor signs, and a bool takes a byte.
   bool isHeldAsBits() const { return type.getElementTypeBitWidth() <= 8; }
+
+private:
   Type getElementType() const {
     return isHeldAsBits() ? getBitsType(type.getElementType())
                           : type.getElementType();
@@ -48,17 +48,20 @@ public:
   VectorType getVectorType() const {
     return VectorType::get(width, getElementType());
   }
-  int64_t getBytes() const { return width * getElementBytes(); }
-
-private:
   int64_t getElementBytes() const {
     return getElementType().getIntOrFloatBitWidth() / 8;
   }
   void chooseVector();
+  bool liesInOneRow(SpreadAttr spread);
   bool isVector(StringAttr dim, int64_t candidate);
   std::optional<int64_t> getStride(SpreadAttr spread);
   Value getAddress(RegisterIndex index);
-  Value checkBounds(const RegisterIndex &index);
+  Value checkBounds(ValueRange checked, const RegisterIndex &index,
+                    Value condition);
+  RaggedRow getRow(Value condition) {
+    return {thread, memory, subscripts, getVectorType(),
+            checkBounds(subscripts.drop_back(), RegisterIndex(), condition)};
+  }
 
   Thread &thread;
   MemRefType type;
@@ -68,6 +71,8 @@ private:
   LayoutAttr layout;
   StringAttr vectorDim;
   int64_t width = 1;
+  /// Whether the vectors are not proven to be aligned and whole.
+  bool isRagged = false;
   /// For the dimensions along which addresses step evenly, in elements.
   DenseMap<StringAttr, int64_t> strides;
   DenseMap<int64_t, Value> bases;
@@ -92,12 +97,27 @@ bool Access::isVector(StringAttr dim, int64_t candidate) {
   return isFound;
 }
 
+bool Access::liesInOneRow(SpreadAttr spread) {
+  if (layout.getSpreads().size() != 1 || subscripts.empty() ||
+      llvm::any_of(subscripts.drop_back().getTypes(),
+                   llvm::IsaPred<ShapedType>))
+    return false;
+  auto run = thread.progressions.get(subscripts.back(), spread.getDim(),
+                                     countPositions(spread.getDigits()));
+  return run && run->step == 1;
+}
+
 void Access::chooseVector() {
   for (SpreadAttr spread : layout.getSpreads()) {
-    int64_t candidate = std::gcd(countConsecutive(spread.getDigits()),
-                                 kWidestAccessBytes / getElementBytes());
+    int64_t widest = std::gcd(countConsecutive(spread.getDigits()),
+                              kWidestAccessBytes / getElementBytes());
+    int64_t candidate = widest;
     while (candidate > width && !isVector(spread.getDim(), candidate))
       candidate /= 2;
+    isRagged =
+        candidate == 1 && widest >= kNarrowestRagged && liesInOneRow(spread);
+    if (isRagged)
+      candidate = widest;
     if (candidate > width) {
       width = candidate;
       vectorDim = spread.getDim();
@@ -141,63 +161,65 @@ Value Access::getAddress(RegisterIndex index) {
   return advance(base, Integer(thread.builder, distance));
 }
 
-Value Access::checkBounds(const RegisterIndex &index) {
-  std::optional<Integer> isInside;
+/// Adds the checks of the leading subscripts to `condition`. Null means true.
+Value Access::checkBounds(ValueRange checked, const RegisterIndex &index,
+                          Value condition) {
   for (auto [subscript, size, isProven] :
-       llvm::zip(subscripts, memory.sizes, inBounds)) {
+       llvm::zip(checked, memory.sizes, inBounds)) {
     if (isProven)
       continue;
     Integer fits = thread.wrap(thread.get(subscript, index))
                        .compare(arith::CmpIPredicate::ult, size);
-    isInside = isInside ? *isInside & fits : fits;
+    condition = condition ? fits & condition : fits;
   }
-  return isInside ? Value(*isInside) : Value();
+  return condition;
 }
 
-SmallVector<Piece> Access::getPieces() {
-  SmallVector<Piece> pieces;
+SmallVector<SmallVector<int64_t>> Access::getVectors() const {
+  SmallVector<SmallVector<int64_t>> vectors;
   for (int64_t number : llvm::seq(layout.countRegisters())) {
     RegisterIndex index = splitRegister(layout, number);
     if (width > 1 && index[vectorDim] % width != 0)
       continue;
-    Piece piece{{number}, getAddress(index), checkBounds(index)};
-    while (std::ssize(piece.registers) < width) {
+    vectors.push_back({number});
+    while (std::ssize(vectors.back()) < width) {
       ++index[vectorDim];
-      piece.registers.push_back(joinRegister(layout, index));
+      vectors.back().push_back(joinRegister(layout, index));
     }
-    pieces.push_back(std::move(piece));
   }
-  return pieces;
+  return vectors;
 }
 
-static Value loadPiece(const Piece &piece, const Access &access,
-                       ImplicitLocOpBuilder &builder) {
-  VectorType type = access.getVectorType();
-  auto load = [&]() -> Value {
-    return LLVM::LoadOp::create(builder, type, piece.address, access.getBytes(),
-                                /*isVolatile=*/false, /*isNonTemporal=*/false,
-                                /*isInvariant=*/true);
-  };
-  if (!piece.isInside)
-    return load();
-  auto branch = scf::IfOp::create(builder, type, piece.isInside,
-                                  /*withElseRegion=*/true);
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToEnd(branch.thenBlock());
-  scf::YieldOp::create(builder, load());
-  builder.setInsertionPointToEnd(branch.elseBlock());
-  scf::YieldOp::create(
-      builder, arith::ConstantOp::create(builder, builder.getZeroAttr(type))
-                   .getResult());
-  return branch.getResult(0);
+SmallVector<Value> Access::load() {
+  if (isRagged)
+    return getRow({}).load();
+  return llvm::map_to_vector(getVectors(), [&](ArrayRef<int64_t> registers) {
+    RegisterIndex index = splitRegister(layout, registers.front());
+    Value address = getAddress(index);
+    return loadIf(checkBounds(subscripts, index, {}), getVectorType(), address,
+                  thread);
+  });
+}
+
+void Access::store(ArrayRef<Value> vectors, Value condition) {
+  if (isRagged)
+    return getRow(condition).store(vectors);
+  for (auto [vector, registers] : llvm::zip(vectors, getVectors())) {
+    RegisterIndex index = splitRegister(layout, registers.front());
+    Value address = getAddress(index);
+    thread.when(checkBounds(subscripts, index, condition), [&] {
+      LLVM::StoreOp::create(thread.builder, vector, address,
+                            width * getElementBytes());
+    });
+  }
 }
 
 void tile::lower(LoadOp load, Thread &thread) {
   Access access(load, thread);
   Registers elements(getLayout(load.getType()).countRegisters());
-  for (const Piece &piece : access.getPieces()) {
-    Value vector = loadPiece(piece, access, thread.builder);
-    for (auto [lane, number] : llvm::enumerate(piece.registers)) {
+  for (auto [vector, registers] :
+       llvm::zip(access.load(), access.getVectors())) {
+    for (auto [lane, number] : llvm::enumerate(registers)) {
       Value element = vector::ExtractOp::create(thread.builder, vector,
                                                 static_cast<int64_t>(lane));
       elements[number] = access.isHeldAsBits()
@@ -224,25 +246,19 @@ static Value isFirstCopy(LayoutAttr layout, Thread &thread) {
   }
   if (distinct == thread.teamSize)
     return {};
-  return first.equals(thread.getId() % thread.teamSize);
+  return first.equals(thread.getTeamId() % thread.teamSize);
 }
 
 void tile::lower(StoreOp store, Thread &thread) {
   Access access(store, thread);
-  Value isFirst = isFirstCopy(getLayout(store.getValue().getType()), thread);
-  for (const Piece &piece : access.getPieces()) {
-    Value vector =
-        thread.pack(llvm::map_to_vector(piece.registers, [&](int64_t number) {
+  SmallVector<Value> vectors;
+  for (ArrayRef<int64_t> registers : access.getVectors())
+    vectors.push_back(
+        thread.pack(llvm::map_to_vector(registers, [&](int64_t number) {
           Value element = thread.get(store.getValue())[number];
           return access.isHeldAsBits() ? toBits(thread.builder, element)
                                        : element;
-        }));
-    Value condition = !piece.isInside ? isFirst
-                      : isFirst       ? thread.wrap(isFirst) & piece.isInside
-                                      : piece.isInside;
-    thread.when(condition, [&] {
-      LLVM::StoreOp::create(thread.builder, vector, piece.address,
-                            access.getBytes());
-    });
-  }
+        })));
+  access.store(vectors,
+               isFirstCopy(getLayout(store.getValue().getType()), thread));
 }

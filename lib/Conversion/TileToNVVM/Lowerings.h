@@ -28,6 +28,12 @@ SmallVector<Value> getCoordinates(ValueRange origin, int64_t outer, Value line,
 /// Makes this thread's writes to shared memory visible to TMA and wgmma.
 void fenceAsyncProxy(Thread &thread);
 
+constexpr int64_t kExchangeSlotBytes = 8;
+
+/// Sends integers, on which a warp's lanes agree, to every block of the team.
+/// For each, gives the offset in shared memory of a slot for each warp.
+SmallVector<Integer> exchangeInCluster(ArrayRef<Value> values, Thread &thread);
+
 /// Moves each pure op down to where it is first needed, and erases the unused.
 void sinkToFirstUse(Block &block);
 

@@ -1,5 +1,5 @@
 // A reduction removes digits from a layout: registers fold, lanes shuffle, and
-// warps meet in shared memory.
+// warps meet in shared memory, their own block's or a whole cluster's.
 
 #include "KGen/Conversion/Bits.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
@@ -24,7 +24,12 @@ private:
     return mergeStates(thread, *reduce.getBody(), states);
   }
   void mergeLanes(Digit lanes);
-  void mergeWarps(Digit warps);
+  SmallVector<Value> getPartialBits();
+  void mergePublished(int64_t warps, Digit lanes,
+                      function_ref<Value(size_t part, Integer warp)> locate);
+  void mergeWarps(Digit warps, Digit lanes);
+  void mergeCluster(Digit lanes);
+  void mergeThreads(Digit digit);
 
   ReduceOp reduce;
   Thread &thread;
@@ -42,72 +47,111 @@ void Reducer::mergeLanes(Digit lanes) {
                                          thread.i32(bit * lanes.stride))});
 }
 
-/// Every thread publishes its states, and merges those of its counterparts in
-/// the other warps in one order, so all get the same bits.
-void Reducer::mergeWarps(Digit warps) {
-  Integer first = thread.getId() - thread.getPosition(warps) * warps.stride;
-  int64_t threads = reduce->getParentOfType<KernelOp>().getGrid()->getThreads();
-  SmallVector<int64_t> arrays;
-  auto getAddress = [&](int64_t array, Integer owner, Value part) {
-    return thread.getSharedPointer(
-        owner * (getBitsType(part.getType()).getIntOrFloatBitWidth() / 8) +
-        array);
-  };
-  for (State &state : partial) {
-    for (Value part : state) {
-      Value bits = toBits(builder, part);
-      int64_t bytes = bits.getType().getIntOrFloatBitWidth() / 8;
-      arrays.push_back(thread.allocateShared(threads * bytes, bytes));
-      LLVM::StoreOp::create(builder, bits,
-                            getAddress(arrays.back(), thread.getId(), part));
-    }
-  }
-  thread.syncTeam();
+SmallVector<Value> Reducer::getPartialBits() {
+  SmallVector<Value> bits;
+  for (State &state : partial)
+    for (Value part : state)
+      bits.push_back(toBits(builder, part));
+  return bits;
+}
 
-  ArrayRef<int64_t> unread = arrays;
+/// Merges the states of all the warps, which `locate` finds in shared memory.
+/// Every thread gets the same bits. `lanes` hold copies of a state, and share
+/// the work if there is much.
+void Reducer::mergePublished(int64_t warps, Digit lanes,
+                             function_ref<Value(size_t, Integer)> locate) {
+  constexpr int64_t kFewWarps = 8;
+  lanes.size = warps > kFewWarps ? std::min(lanes.size, warps) : 1;
+  size_t number = 0;
   for (State &state : partial) {
-    SmallVector<State> all(warps.size);
+    SmallVector<State> all(warps / lanes.size);
     for (Value part : state) {
-      int64_t array = unread.consume_front();
-      for (int64_t warp : llvm::seq(warps.size)) {
-        Value bits = LLVM::LoadOp::create(
-            builder, getBitsType(part.getType()),
-            getAddress(array, first + warp * warps.stride, part));
-        all[warp].push_back(fromBits(builder, bits, part.getType()));
+      Integer warp = thread.getPosition(lanes);
+      for (State &each : all) {
+        Value bits =
+            LLVM::LoadOp::create(builder, getBitsType(part.getType()),
+                                 thread.getSharedPointer(locate(number, warp)));
+        each.push_back(fromBits(builder, bits, part.getType()));
+        warp = warp + lanes.size;
       }
+      ++number;
     }
     state = merge(all);
   }
+  mergeLanes(lanes);
+}
+
+void Reducer::mergeWarps(Digit warps, Digit lanes) {
+  int64_t threads = reduce->getParentOfType<KernelOp>().getGrid()->getThreads();
+  SmallVector<std::pair<int64_t, int64_t>> arrays;
+  for (Value bits : getPartialBits()) {
+    int64_t bytes = bits.getType().getIntOrFloatBitWidth() / 8;
+    int64_t array = thread.allocateShared(threads * bytes, bytes);
+    arrays.emplace_back(array, bytes);
+    LLVM::StoreOp::create(
+        builder, bits, thread.getSharedPointer(thread.getId() * bytes + array));
+  }
+  thread.syncTeam();
+  Integer first = thread.getId() - thread.getPosition(warps) * warps.stride;
+  mergePublished(warps.size, lanes, [&](size_t part, Integer warp) {
+    auto [array, bytes] = arrays[part];
+    return (first + warp * warps.stride) * bytes + array;
+  });
   // The next iteration would overwrite what slower warps have yet to read.
   if (reduce->getParentOfType<scf::ForOp>())
     thread.syncTeam();
 }
 
+/// A team that is a cluster has all its threads along one dimension.
+void Reducer::mergeCluster(Digit lanes) {
+  SmallVector<Integer> arrays = exchangeInCluster(getPartialBits(), thread);
+  mergePublished(thread.teamSize / kWarpSize, lanes,
+                 [&](size_t part, Integer warp) {
+                   return warp * kExchangeSlotBytes + arrays[part];
+                 });
+}
+
+void Reducer::mergeThreads(Digit digit) {
+  Digit lanes = Digit::threads(
+      std::clamp<int64_t>(kWarpSize / digit.stride, 1, digit.size),
+      digit.stride);
+  mergeLanes(lanes);
+  if (thread.teamBlocks > 1)
+    mergeCluster(lanes);
+  else if (digit.size > lanes.size)
+    mergeWarps(
+        Digit::threads(digit.size / lanes.size, digit.stride * lanes.size),
+        lanes);
+}
+
 void Reducer::run() {
   LayoutAttr source = getLayout(reduce.getInputs().front().getType());
   LayoutAttr result = getLayout(reduce.getType(0));
+  SmallVector<Digit> shared;
+  for (SpreadAttr spread : source.getSpreads())
+    for (Digit digit : spread.getDigits())
+      if (!digit.isRegister() && !result.lookup(spread.getDim()))
+        shared.push_back(digit);
+
+  // The init must count once, so it can come first only if no threads meet.
   SmallVector<SmallVector<State>> terms(result.countRegisters());
+  if (shared.empty())
+    for (auto [number, states] : llvm::enumerate(terms))
+      states.push_back(
+          getState(thread, reduce.getInits(), static_cast<int64_t>(number)));
   for (int64_t number : llvm::seq(source.countRegisters()))
     terms[joinRegister(result, splitRegister(source, number))].push_back(
         getState(thread, reduce.getInputs(), number));
   for (ArrayRef<State> states : terms)
     partial.push_back(merge(states));
 
-  for (SpreadAttr spread : source.getSpreads()) {
-    for (Digit digit : spread.getDigits()) {
-      if (digit.isRegister() || result.lookup(spread.getDim()))
-        continue;
-      int64_t lanes =
-          std::clamp<int64_t>(kWarpSize / digit.stride, 1, digit.size);
-      mergeLanes(Digit::threads(lanes, digit.stride));
-      if (digit.size > lanes)
-        mergeWarps(Digit::threads(digit.size / lanes, digit.stride * lanes));
-    }
-  }
+  for (Digit digit : shared)
+    mergeThreads(digit);
 
-  for (auto [number, state] : llvm::enumerate(partial))
-    state = merge({state, getState(thread, reduce.getInits(),
-                                   static_cast<int64_t>(number))});
+  if (!shared.empty())
+    for (auto [number, state] : llvm::enumerate(partial))
+      state = merge({state, getState(thread, reduce.getInits(),
+                                     static_cast<int64_t>(number))});
   setStates(thread, reduce.getResults(), partial);
 }
 

@@ -17,13 +17,15 @@ static bool isFixedPoint(Operation *op) {
 /// `anchor`.
 static void placeOperands(Operation *user, Operation *anchor,
                           DenseSet<Operation *> &waiting) {
-  for (Value operand : user->getOperands()) {
-    Operation *op = operand.getDefiningOp();
-    if (!op || !waiting.erase(op))
-      continue;
-    placeOperands(op, anchor, waiting);
-    op->moveBefore(anchor);
-  }
+  user->walk([&](Operation *nested) {
+    for (Value operand : nested->getOperands()) {
+      Operation *op = operand.getDefiningOp();
+      if (!op || !waiting.erase(op))
+        continue;
+      placeOperands(op, anchor, waiting);
+      op->moveBefore(anchor);
+    }
+  });
 }
 
 void tile::sinkToFirstUse(Block &block) {
@@ -38,13 +40,12 @@ void tile::sinkToFirstUse(Block &block) {
   DenseSet<Operation *> waiting;
   SmallVector<Operation *> sinceFixedPoint;
   for (Operation &op : llvm::make_early_inc_range(block)) {
-    if (op.getNumRegions() == 0 && op.getNumResults() > 0 &&
-        isMemoryEffectFree(&op)) {
+    if (op.getNumResults() > 0 && isMemoryEffectFree(&op)) {
       waiting.insert(&op);
       sinceFixedPoint.push_back(&op);
       continue;
     }
-    op.walk([&](Operation *user) { placeOperands(user, &op, waiting); });
+    placeOperands(&op, &op, waiting);
     if (!isFixedPoint(&op))
       continue;
     for (Operation *early : std::exchange(sinceFixedPoint, {}))

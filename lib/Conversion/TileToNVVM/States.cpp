@@ -19,14 +19,17 @@ void tile::setStates(Thread &thread, ValueRange tiles, ArrayRef<State> states) {
                }));
 }
 
-/// A tree has shorter chains than a line, and loses fewer bits.
+/// A tree has shorter chains than a line, and loses fewer bits. Its leaves are
+/// short lines, in which each product and its addition make one FMA.
 State tile::mergeStates(Thread &thread, Block &combiner,
                         ArrayRef<State> states) {
+  constexpr size_t kLongestLine = 9;
   if (states.size() == 1)
     return states.front();
-  size_t half = states.size() / 2;
-  State first = mergeStates(thread, combiner, states.take_front(half));
-  State second = mergeStates(thread, combiner, states.drop_front(half));
+  size_t cut =
+      states.size() <= kLongestLine ? states.size() - 1 : states.size() / 2;
+  State first = mergeStates(thread, combiner, states.take_front(cut));
+  State second = mergeStates(thread, combiner, states.drop_front(cut));
   IRMapping mapping;
   mapping.map(combiner.getArguments(), llvm::concat<Value>(first, second));
   auto lookup = [&](Value value) {

@@ -29,13 +29,21 @@ int64_t tile::joinRegister(LayoutAttr layout, const RegisterIndex &index) {
   return number;
 }
 
-Thread::Thread(LLVM::LLVMFuncOp function, int64_t threads)
+Thread::Thread(LLVM::LLVMFuncOp function, int64_t threads, int64_t teamBlocks)
     : builder(ImplicitLocOpBuilder::atBlockEnd(function.getLoc(),
                                                &function.getBody().front())),
-      teamSize(threads), function(function) {
+      teamSize(threads * teamBlocks), teamBlocks(teamBlocks),
+      function(function) {
   id = NVVM::ThreadIdXOp::create(
       builder, builder.getI32Type(),
       builder.getAttr<LLVM::ConstantRangeAttr>(32, 0, threads));
+  teamId = id;
+  if (teamBlocks > 1)
+    teamId = wrap(NVVM::ClusterId::create(
+                 builder, builder.getI32Type(),
+                 builder.getAttr<LLVM::ConstantRangeAttr>(32, 0, teamBlocks))) *
+                 threads +
+             id;
   shared = LLVM::AddressOfOp::create(
       builder,
       builder.getType<LLVM::LLVMPointerType>(
@@ -74,7 +82,7 @@ Integer Thread::getPosition(ArrayRef<Digit> digits) {
   int64_t weight = 1;
   for (Digit digit : llvm::reverse(digits)) {
     if (!digit.isRegister())
-      position = position + getId() / digit.stride % digit.size * weight;
+      position = position + getTeamId() / digit.stride % digit.size * weight;
     weight *= digit.size;
   }
   return position;
@@ -103,6 +111,22 @@ Value Thread::pack(ArrayRef<Value> elements) {
   return vector::FromElementsOp::create(builder, type, elements);
 }
 
+Value Thread::widenPacked(Value element) {
+  auto extract = element.getDefiningOp<vector::ExtractOp>();
+  if (!extract || !element.getType().isBF16() ||
+      extract.getSourceVectorType().getNumElements() % 2 != 0)
+    return {};
+  int64_t lane = extract.getStaticPosition().front();
+  Value words = vector::BitCastOp::create(
+      builder,
+      VectorType::get(extract.getSourceVectorType().getNumElements() / 2,
+                      builder.getI32Type()),
+      extract.getSource());
+  Integer word = wrap(vector::ExtractOp::create(builder, words, lane / 2));
+  Value bits = lane % 2 ? word & ~0xffff : word.apply<arith::ShLIOp>(16);
+  return arith::BitcastOp::create(builder, builder.getF32Type(), bits);
+}
+
 void Thread::when(Value condition, function_ref<void()> body) {
   if (!condition || matchPattern(condition, m_One()))
     return body();
@@ -110,6 +134,19 @@ void Thread::when(Value condition, function_ref<void()> body) {
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(branch.thenBlock());
   body();
+}
+
+Registers Thread::choose(Value condition, TypeRange types,
+                         function_ref<Registers()> ifTrue,
+                         function_ref<Registers()> ifFalse) {
+  auto branch = scf::IfOp::create(builder, types, condition,
+                                  /*addThenBlock=*/true, /*addElseBlock=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(branch.thenBlock());
+  scf::YieldOp::create(builder, ifTrue());
+  builder.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(builder, ifFalse());
+  return branch.getResults();
 }
 
 void Thread::sync(Value barrier, int64_t threads) {

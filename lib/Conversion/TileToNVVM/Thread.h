@@ -24,8 +24,8 @@ int64_t joinRegister(LayoutAttr layout, const RegisterIndex &index);
 
 class Thread {
 public:
-  /// Starts at the entry of `function`, which runs on `threads` threads.
-  Thread(LLVM::LLVMFuncOp function, int64_t threads);
+  /// Starts at the entry of `function`, which runs on blocks of `threads`.
+  Thread(LLVM::LLVMFuncOp function, int64_t threads, int64_t teamBlocks);
 
   ImplicitLocOpBuilder builder;
   ProgressionAnalysis progressions;
@@ -34,10 +34,15 @@ public:
   /// How many threads share each tile, and the barrier at which they meet.
   int64_t teamSize;
   Value teamBarrier;
+  /// How many blocks of a cluster those threads fill.
+  int64_t teamBlocks;
+  bool hasMetCluster = false;
 
   Integer i32(int64_t constant) { return {builder, constant, 32}; }
   Integer wrap(Value value) { return {builder, value}; }
   Integer getId() { return wrap(id); }
+  /// The number that layouts know this thread by.
+  Integer getTeamId() { return wrap(teamId); }
   Integer getLane() { return getId() % kWarpSize; }
   /// The warp's number, which ptxas knows to be the same in all its lanes.
   Integer getWarp();
@@ -61,7 +66,16 @@ public:
   /// Joins scalars into a vector, converting floats in pairs where it can.
   Value pack(ArrayRef<Value> elements);
 
+  /// A bf16 element of a vector as f32, in one instruction where ptxas would
+  /// take two; null for any other value.
+  Value widenPacked(Value element);
+
   void when(Value condition, function_ref<void()> body);
+  Registers choose(Value condition, TypeRange types,
+                   function_ref<Registers()> ifTrue,
+                   function_ref<Registers()> ifFalse);
+  /// Makes `builder` insert ahead of all the kernel's work.
+  void moveToEntry() { builder.setInsertionPointAfterValue(shared); }
   /// Waits at a named barrier until `threads` threads have reached it.
   void sync(Value barrier, int64_t threads);
   void syncTeam();
@@ -84,6 +98,7 @@ public:
 private:
   LLVM::LLVMFuncOp function;
   Value id;
+  Value teamId;
   Value warp;
   Value shared;
   int64_t sharedBytes = 0;

@@ -1,6 +1,8 @@
 // Walks a kernel and emits what one of its threads does.
 
 #include "KGen/Conversion/Passes.h"
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/Tile/IR/Team.h"
 #include "Roles.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -20,7 +22,7 @@ namespace {
 class KernelConverter {
 public:
   KernelConverter(KernelOp kernel, LLVM::LLVMFuncOp function)
-      : thread(function, kernel.getGrid()->getThreads()),
+      : thread(function, kernel.getGrid()->getThreads(), getTeamBlocks(kernel)),
         builder(thread.builder) {}
 
   void lowerBlock(Block &block);
@@ -91,6 +93,8 @@ void KernelConverter::lowerElementwise(Operation *op) {
       operands.push_back(
           thread.get(operand)[number % thread.get(operand).size()]);
     Value &result = known[operands];
+    if (!result && isa<ConvertOp>(op) && getElementTypeOrSelf(type).isF32())
+      result = thread.widenPacked(operands.front());
     if (!result) {
       Operation *scalar = builder.clone(*op);
       scalar->setOperands(operands);
@@ -212,6 +216,15 @@ static LogicalResult checkConvertible(Operation *op) {
   }));
 }
 
+/// Whether a thread holds so much of a row that every register counts.
+static bool keepsLongRow(KernelOp kernel) {
+  constexpr int64_t kManyRegisters = 48;
+  return llvm::any_of(kernel.getOps<ReduceOp>(), [](ReduceOp reduce) {
+    return getLayout(reduce.getInputs().front().getType()).countRegisters() >
+           kManyRegisters;
+  });
+}
+
 static void setLaunchAttributes(LLVM::LLVMFuncOp function, KernelOp kernel,
                                 int64_t sharedBytes) {
   Builder builder(function.getContext());
@@ -229,8 +242,10 @@ static void setLaunchAttributes(LLVM::LLVMFuncOp function, KernelOp kernel,
   if (grid.getCluster() > 1)
     function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(),
                       getDims(grid.getCluster()));
-  // ptxas ignores setmaxnreg unless it knows the registers at launch.
-  if (!kernel.getOps<RolesOp>().empty())
+  // ptxas ignores setmaxnreg unless it knows the registers at launch. And
+  // left to guess the blocks of a multiprocessor, it saves registers by putting
+  // loads off until the earlier ones have been used.
+  if (!keepsLongRow(kernel))
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
                       builder.getI32IntegerAttr(1));
 }

@@ -2,7 +2,7 @@
 
 // CHECK: llvm.func @launch(%{{.*}}: !llvm.ptr<1>{{.*}}, %{{.*}}: i64, %{{.*}}: i32)
 // CHECK-SAME: kgen.grid = #kgen.grid<blocks = 6, threads = 64, cluster = 2>
-// CHECK-SAME: nvvm.cluster_dim = array<i32: 2, 1, 1>, nvvm.kernel, nvvm.reqntid = array<i32: 64, 1, 1>
+// CHECK-SAME: nvvm.cluster_dim = array<i32: 2, 1, 1>, nvvm.kernel, nvvm.minctasm = 1 : i32, nvvm.reqntid = array<i32: 64, 1, 1>
 kgen.kernel @launch(%x: memref<?x8xf32>, %gain: f32)
     attributes {grid = #kgen.grid<blocks = 6, threads = 64, cluster = 2>} {}
 

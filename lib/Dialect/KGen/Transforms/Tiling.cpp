@@ -37,9 +37,10 @@ struct Scope {
 
 class Tiler {
 public:
-  Tiler(KernelOp kernel, const TileSizes &sizes, ArrayRef<Operation *> ops)
-      : kernel(kernel), sizes(sizes), order(ops), whole(kernel),
-        scans(kernel.getOps<ScanOp>()) {}
+  Tiler(KernelOp kernel, const TileSizes &sizes, const TileSizes &alignments,
+        ArrayRef<Operation *> ops)
+      : kernel(kernel), sizes(sizes), alignments(alignments), order(ops),
+        whole(kernel), scans(kernel.getOps<ScanOp>()) {}
 
   void run(ArrayRef<StringAttr> serial);
 
@@ -48,14 +49,21 @@ private:
 
   bool fitsOneTile(StringAttr dim) const {
     IotaOp iota = whole.getIota(dim);
-    return !iota.getSize() && iota.getExpectedSize() <= sizes.at(dim);
+    return !iota.getSize() &&
+           iota.getExpectedSize() + getLongestLead(dim) <= sizes.at(dim);
   }
+  int64_t getLongestLead(StringAttr dim) const {
+    return std::max<int64_t>(alignments.lookup(dim) - 1, 0);
+  }
+  void findLeads(ArrayRef<StringAttr> grid, Scope &item);
+  Value buildOrigin(StringAttr dim, Scope &scope);
   Type getTileType(Type type) const;
   Scope *findHome(Value value, Scope &scope) const;
 
   Value getTile(Value value, Scope &scope);
   Operation *cloneForTile(Operation *op, ValueRange operands, Scope &scope);
   Value testPadding(IotaOp iota, Scope &scope);
+  Value testLead(IotaOp iota, Scope &scope);
   Value tileMask(MaskOp mask, Scope &scope);
   Value tileCentre(CentreOp centre, Scope &scope);
 
@@ -75,6 +83,10 @@ private:
 
   KernelOp kernel;
   const TileSizes &sizes;
+  const TileSizes &alignments;
+  /// How far ahead of position 0 the item's tiles start, where they are
+  /// aligned.
+  DenseMap<StringAttr, Value> leads;
   ReductionOrder order;
   /// Knows the untiled dimensions.
   KernelBuilder whole;
@@ -106,6 +118,26 @@ Scope *Tiler::findHome(Value value, Scope &scope) const {
   return unbound.empty() ? home : nullptr;
 }
 
+void Tiler::findLeads(ArrayRef<StringAttr> grid, Scope &item) {
+  KernelBuilder builder(kernel, sizes, item.end);
+  for (IotaOp aligned : kernel.getOps<IotaOp>()) {
+    StringAttr dim = aligned.getDim();
+    if (!alignments.contains(dim))
+      continue;
+    Integer row(builder, 0);
+    for (StringAttr outer : grid)
+      if (outer != dim)
+        row = row * builder.getSize(whole.getIota(outer)) + item.origins[outer];
+    leads[dim] = row * builder.getSize(aligned) % alignments.at(dim);
+  }
+}
+
+Value Tiler::buildOrigin(StringAttr dim, Scope &scope) {
+  KernelBuilder builder(kernel, sizes, scope.end);
+  Integer origin(builder, scope.origins[dim]);
+  return leads.contains(dim) ? origin - leads[dim] : origin;
+}
+
 Operation *Tiler::cloneForTile(Operation *op, ValueRange operands,
                                Scope &scope) {
   Operation *clone = OpBuilder(scope.end).clone(*op);
@@ -127,11 +159,11 @@ Value Tiler::getTile(Value value, Scope &from) {
     tileReductions(findLoopMates(op, scope), scope);
   } else if (auto iota = dyn_cast<IotaOp>(op)) {
     OpBuilder builder(scope.end);
-    scope.tiles.map(value,
-                    IotaOp::create(builder, op->getLoc(),
-                                   getTileType(value.getType()), Value(),
-                                   IntegerAttr(), scope.origins[iota.getDim()])
-                        .getResult());
+    scope.tiles.map(value, IotaOp::create(builder, op->getLoc(),
+                                          getTileType(value.getType()), Value(),
+                                          IntegerAttr(),
+                                          buildOrigin(iota.getDim(), scope))
+                               .getResult());
   } else if (auto mask = dyn_cast<MaskOp>(op)) {
     scope.tiles.map(value, tileMask(mask, scope));
   } else if (auto centre = dyn_cast<CentreOp>(op)) {
@@ -150,7 +182,8 @@ Value Tiler::getTile(Value value, Scope &from) {
 /// Which indices of a tile are inside their dimension. Null if all always are.
 Value Tiler::testPadding(IotaOp iota, Scope &scope) {
   int64_t size = iota.getExpectedSize();
-  if (!iota.getSize() && size > 0 && size % sizes.at(iota.getDim()) == 0)
+  if (!iota.getSize() && !leads.contains(iota.getDim()) && size > 0 &&
+      size % sizes.at(iota.getDim()) == 0)
     return nullptr;
   Value indices = getTile(iota, scope);
   KernelBuilder builder(kernel, sizes, scope.end);
@@ -158,14 +191,26 @@ Value Tiler::testPadding(IotaOp iota, Scope &scope) {
                          builder.getSize(iota));
 }
 
+/// Which indices of an aligned tile are not ahead of their dimension.
+Value Tiler::testLead(IotaOp iota, Scope &scope) {
+  Value indices = getTile(iota, scope);
+  KernelBuilder builder(kernel, sizes, scope.end);
+  return builder.compare(arith::CmpIPredicate::sge, indices,
+                         Integer(builder, 0));
+}
+
 /// Padding adds to the mask's conditions.
 Value Tiler::tileMask(MaskOp mask, Scope &scope) {
   Value value = getTile(mask.getValue(), scope);
   auto conditions = llvm::map_to_vector(
       mask.getConditions(), [&](Value each) { return getTile(each, scope); });
-  for (Value along : mask.getAlong())
-    if (Value isReal = testPadding(along.getDefiningOp<IotaOp>(), scope))
+  for (Value along : mask.getAlong()) {
+    auto iota = along.getDefiningOp<IotaOp>();
+    if (Value isReal = testPadding(iota, scope))
       conditions.push_back(isReal);
+    if (leads.contains(iota.getDim()))
+      conditions.push_back(testLead(iota, scope));
+  }
   Type type = getTileType(mask.getType());
   if (conditions.empty() && value.getType() == type)
     return value;
@@ -208,6 +253,8 @@ SmallVector<Value> Tiler::buildLoops(ArrayRef<StringAttr> dims,
   KernelBuilder builder(kernel, sizes, scope.end);
   Value zero = arith::ConstantIntOp::create(builder, 0, 64);
   Value size = builder.getSize(whole.getIota(dim));
+  if (Value lead = leads.lookup(dim))
+    size = Integer(builder, size) + lead;
   Value step = arith::ConstantIntOp::create(builder, sizes.at(dim), 64);
   auto loop = scf::ForOp::create(
       builder, zero, size, step, inits,
@@ -400,7 +447,8 @@ void Tiler::run(ArrayRef<StringAttr> serial) {
   };
   SmallVector<OpFoldResult> counts;
   for (StringAttr dim : grid) {
-    Value size = builder.getSize(whole.getIota(dim));
+    Value size = Integer(builder, builder.getSize(whole.getIota(dim))) +
+                 getLongestLead(dim);
     counts.push_back(getAsOpFoldResult(builder.createOrFold<arith::IndexCastOp>(
         builder.getIndexType(),
         builder.createOrFold<arith::CeilDivUIOp>(size, getTileSize(dim)))));
@@ -421,6 +469,8 @@ void Tiler::run(ArrayRef<StringAttr> serial) {
     item.origins[dim] =
         arith::MulIOp::create(builder, number, getTileSize(dim));
   }
+
+  findLeads(grid, item);
 
   llvm::MapVector<Attribute, SmallVector<WriteOp>> nests;
   for (WriteOp write : writes) {
@@ -467,13 +517,14 @@ LogicalResult mlir::kgen::checkScans(KernelOp kernel) {
 }
 
 void mlir::kgen::tileKernel(KernelOp kernel, const TileSizes &sizes,
-                            ArrayRef<StringAttr> serial) {
+                            ArrayRef<StringAttr> serial,
+                            const TileSizes &alignments) {
   // Scalars depend on no index, and stay where they are.
   SmallVector<Operation *> untiled;
   for (Operation &op : kernel.getOps())
     if (isa<WriteOp>(op) || isa<TensorType>(op.getResult(0).getType()))
       untiled.push_back(&op);
-  Tiler(kernel, sizes, untiled).run(serial);
+  Tiler(kernel, sizes, alignments, untiled).run(serial);
   for (Operation *op : llvm::reverse(untiled))
     op->erase();
 }

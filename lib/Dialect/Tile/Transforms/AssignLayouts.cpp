@@ -1,3 +1,4 @@
+#include "KGen/Dialect/Tile/IR/Team.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 
@@ -63,10 +64,10 @@ struct AssignLayouts : tile::impl::AssignLayoutsPassBase<AssignLayouts> {
       return signalPassFailure();
 
     if (GridAttr grid = kernel.getGridAttr())
-      kernel.setGridAttr(
-          GridAttr::get(&getContext(), grid.getBlocks(),
-                        std::max(chosen.countThreads(), kWarpSize),
-                        grid.getCluster(), grid.getSharedBytes()));
+      kernel.setGridAttr(GridAttr::get(
+          &getContext(), grid.getBlocks(),
+          std::max(chosen.countThreads() / getTeamBlocks(kernel), kWarpSize),
+          grid.getCluster(), grid.getSharedBytes()));
   }
 };
 } // namespace

@@ -1,4 +1,5 @@
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/Tile/IR/Team.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 
@@ -114,14 +115,17 @@ static void distribute(KernelOp kernel, scf::ForallOp forall) {
   int64_t limit = work.getBlocks() ? work.getBlocks()
                   : knownItems     ? kMaxBlocks
                                    : kDynamicBlocks;
-  int64_t workers = std::clamp<int64_t>(knownItems.value_or(limit), 1,
-                                        std::max<int64_t>(limit / cluster, 1));
-  kernel.setGridAttr(GridAttr::get(context, workers * cluster, 1, cluster, 0));
+  int64_t workerBlocks = cluster * getTeamBlocks(kernel);
+  int64_t workers =
+      std::clamp<int64_t>(knownItems.value_or(limit), 1,
+                          std::max<int64_t>(limit / workerBlocks, 1));
+  kernel.setGridAttr(
+      GridAttr::get(context, workers * workerBlocks, 1, workerBlocks, 0));
 
   Integer item =
       Integer(builder, BlockIdOp::create(builder, builder.getI64Type(),
-                                         workers * cluster)) /
-      cluster;
+                                         workers * workerBlocks)) /
+      workerBlocks;
   if (knownItems != workers)
     item = buildItemLoop(builder, item, workers, items, work.getDescending());
   SmallVector<Integer> indices = locate(item, counts, chosen, work);

@@ -13,8 +13,11 @@ LogicalResult checkScans(KernelOp kernel);
 /// each dimension. The dimensions that every write has become an `scf.forall`
 /// of work items, except those in `serial` and a scanned one; the others
 /// become loops.
+///
+/// Along the dimensions in `alignments`, each work item's tiles start early: at
+/// a multiple of so many elements, if the items are the rows of a tensor.
 void tileKernel(KernelOp kernel, const TileSizes &sizes,
-                ArrayRef<StringAttr> serial);
+                ArrayRef<StringAttr> serial, const TileSizes &alignments);
 
 } // namespace mlir::kgen
 
