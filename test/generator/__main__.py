@@ -33,6 +33,8 @@ FAMILIES = {
     "total": (families.write_total, 1),
 }
 MOST_DRAWS = 6
+# The choices of a schedule that the summary counts.
+STEPS = {"splits": "kgen.split", "ping-pong": "ping_pong", "aligned rows": " align "}
 
 Tally = Counter[tuple[str, str]]
 """Counts by a line of the summary and a name in it."""
@@ -77,10 +79,14 @@ def draw_program(dice: Dice, flags: argparse.Namespace) -> tuple[Program, str]:
 
 def run_scheduled(dice: Dice, runner: Runner, program: Program, target: str, tally: Tally) -> tuple[Program, Outcome]:
     """Runs the program under a random schedule that is within the budgets, or under the heuristic's."""
+
+    def emit_tiled(schedule: str) -> str:
+        return runner.emit(replace(program, schedule=schedule), "tiled")
+
     if dice.chance(0.65):
         kernels = parse_kernels(runner.emit(program, "linalg"))
         for _ in range(MOST_DRAWS):
-            scheduled = replace(program, schedule=draw_schedule(dice, kernels, target))
+            scheduled = replace(program, schedule=draw_schedule(dice, kernels, target, emit_tiled))
             outcome = runner.judge(scheduled)
             if outcome.verdict != "over budget":
                 return scheduled, outcome
@@ -103,6 +109,7 @@ def run_program(number: int, runner: Runner, flags: argparse.Namespace) -> Tally
         return tally
     reached = [] if target == "cpu" else [target, *runner.find_features(program)]
     reached += ["several kernels"] if len(outcome.report["kernels"]) > 1 else []
+    reached += [name for name, step in STEPS.items() if step in outcome.report["schedule"]]
     reached += ["dynamic axes"] if program.definition.get("dynamic") else []
     tally.update(("reached", feature) for feature in reached)
     return tally

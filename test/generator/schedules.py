@@ -2,7 +2,8 @@
 
 import math
 import re
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 
 from definition import Dice
 
@@ -17,7 +18,6 @@ Sizes = dict[str, int]
 
 @dataclass
 class Kernel:
-    name: str
     sizes: Sizes
     """The size of each dimension."""
     shapes: list[Dims]
@@ -27,6 +27,8 @@ class Kernel:
 
     written: set[str]
     """The dimensions of the outputs."""
+    steps: list[str] = field(default_factory=list)
+    """The steps that have made the kernel what it is."""
 
     def count_visits(self, tile: Sizes, held: Sizes) -> int:
         """The elements of its largest value that a thread visits, if each work item computes all that it needs."""
@@ -44,14 +46,14 @@ def find_dims(text: str) -> list[Dims]:
     return [tuple(re.findall(r"\w+", names)) for names in re.findall(r"#kgen\.over<([^>]*)>", text)]
 
 
-def parse_kernels(linalg: str) -> list[Kernel]:
-    kernels = []
+def parse_kernels(linalg: str) -> dict[str, Kernel]:
+    kernels = {}
     for text in linalg.split("kgen.kernel @")[1:]:
         iotas = re.findall(r"kgen\.iota (?:size \S+ hint (\d+) )?: tensor<(\d+|\?)xi64, #kgen\.over<(\w+)>", text)
         sizes = {dim: int(hint or size) for hint, size, dim in iotas}
         products = [tuple(find_dims(line)[:3]) for line in text.splitlines() if "linalg.contract" in line]
         written = {dim for line in re.findall(r"kgen\.write.*", text) for dims in find_dims(line) for dim in dims}
-        kernels.append(Kernel(text[: text.index("(")], sizes, find_dims(text), products, written))
+        kernels[text[: text.index("(")]] = Kernel(sizes, find_dims(text), products, written)
     return kernels
 
 
@@ -146,14 +148,38 @@ def draw_steps(dice: Dice, kernel: Kernel, target: str) -> list[str]:
     return steps
 
 
-def draw_schedule(dice: Dice, kernels: list[Kernel], target: str) -> str | None:
-    lines = []
-    for kernel in kernels:
-        if steps := draw_steps(dice, kernel, target):
-            lines.append(
-                f"  transform.named_sequence @{kernel.name}(%kernel: !transform.any_op {{transform.readonly}}) {{"
-            )
-            lines += [f"    transform.kgen.{step}" for step in steps]
-            lines += ["    transform.yield", "  }"]
-    header = "module attributes {kgen.version = 1, transform.with_named_sequence} {"
-    return "\n".join([header, *lines, "}\n"]) if lines else None
+def format_schedule(steps: dict[str, list[str]]) -> str:
+    lines = ["module attributes {kgen.version = 1, transform.with_named_sequence} {"]
+    for name, own in steps.items():
+        lines.append(f"  transform.named_sequence @{name}(%kernel: !transform.any_op {{transform.readonly}}) {{")
+        lines += [f"    transform.kgen.{step}" for step in own]
+        lines += ["    transform.yield", "  }"]
+    return "\n".join([*lines, "}\n"])
+
+
+def draw_split(dice: Dice, name: str, kernel: Kernel, emit_tiled: Callable[[str], str]) -> dict[str, Kernel]:
+    """The two kernels that a split leaves, or none if the dimension drawn cannot be split."""
+    dim = dice.choice([*kernel.sizes, *(dim for dim in kernel.sizes if dim not in kernel.written)])
+    ways, multiple = dice.choice([1, 2, 3, 4, 7, 32]), dice.choice([1, 1, 3, 8, 64, 64])
+    step = f'split %kernel "{dim}" ways {ways} multiple {multiple}'
+    tiled = parse_kernels(emit_tiled(format_schedule({name: [step, "tile %kernel []"]})))
+    if not tiled:
+        return {}
+
+    def resize(own: Kernel, sizes: Sizes) -> Kernel:
+        return replace(own, sizes={dim: sizes[dim] for shape in own.shapes for dim in shape})
+
+    sizes = kernel.sizes | {"part": ways}
+    parts = resize(tiled[name], sizes | {dim: math.ceil(sizes[dim] / (ways * multiple)) * multiple})
+    return {name: replace(parts, steps=[step]), f"{name}_merge": resize(tiled[f"{name}_merge"], sizes)}
+
+
+def draw_schedule(dice: Dice, kernels: dict[str, Kernel], target: str, emit_tiled: Callable[[str], str]) -> str | None:
+    steps = {}
+    for whole, kernel in kernels.items():
+        pieces = draw_split(dice, whole, kernel, emit_tiled) if kernel.sizes and dice.chance(0.25) else {}
+        for name, piece in (pieces or {whole: kernel}).items():
+            if not (own := draw_steps(dice, piece, target)):
+                break
+            steps[name] = piece.steps + own
+    return format_schedule(steps) if steps else None
