@@ -28,6 +28,7 @@ FAMILIES = {
     "chain": (families.write_chain, 1),
     "window": (families.write_window, 1),
     "attention": (families.write_attention, 2),
+    "online": (families.write_online, 1),
     "rows": (families.write_rows, 2),
     "scan": (families.write_scan, 1),
     "total": (families.write_total, 1),

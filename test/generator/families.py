@@ -184,11 +184,37 @@ def write_attention(d: Definition) -> None:
     d.compute.append(f"s[b,h,i,j] = {score}")
     weight, total, only = spell_softmax(d, "b,h,i", choose_mask(d, "i", "b"))
     value = read("BGJE", ["b", head, "j", "e"])
+    if only.count("length") == 1 and dice.chance(0.7):
+        # What a filter excludes has no effect, so a cache may hold garbage past its length.
+        value = d.store("bhje", dtype, f"{value} if {only.split(' if ')[1].split(' and ')[0]} else nan")
     forms = [f"sum({weight} * {value} for j in J{only}) / {total}"]
     forms += [f"sum({weight} / {total} * {value} for j in J{only})"]
     d.store(["bhie"[n] for n in order], dtype, dice.choice(forms))
     if dice.chance(0.2):
         d.store("bhi", "float32", f"top[b,h,i] + log({total})")
+
+
+def write_online(d: Definition) -> None:
+    """Sums of exponentials that may or may not be allowed to share their maximum's loop."""
+    dice, dtype = d.dice, d.dice.choice(FLOATS)
+    d.axes |= {"T": dice.size(70), "J": dice.size(700), "E": dice.size(20)}
+    score = f"{d.read(maybe_shuffled(d, 'tj'), dtype)} * {dice.choice([1, 1, 8, 60])}"
+    masks = [choose_mask(d, "t", "t") for _ in range(2)]
+    if masks[0] and dice.chance(0.5):
+        score = f"{score} if {masks[0]} else {dice.choice(['-inf', '-inf', '-1e30', '0'])}"
+    d.compute.append(f"s[t,j] = {score}")
+    filters = [f" if {mask}" if mask else "" for mask in masks]
+    # A sum never takes a score that its maximum left out, whose exponential could overflow.
+    shared = dice.choice(["", *filters])
+    d.compute.append(f"top[t] = max(s[t,j] for j in J{shared})")
+    for _ in range(dice.choice([1, 1, 2, 3])):
+        gap, value = "(s[t,j] - top[t])", d.read(dice.choice(["tj", "j", "je", "ej"]), dtype)
+        weights = [f"exp{gap}", f"exp{gap}", f"exp(2 * {gap})", f"exp2({gap} / 3)", f"exp{gap} ** 2", f"exp({gap} - 1)"]
+        weights += [f"exp{gap} * exp{gap}", f"tanh(exp{gap})", f"(exp{gap} + 0.5)", "exp(s[t,j] / 2 - top[t] / 2)"]
+        factors = ["1", value, value, f"{value} / (2 + tanh(top[t]))", "tanh" + gap, "(s[t,j] == top[t])", "(j % 3)"]
+        term = f"{dice.choice(weights)} * {dice.choice(factors)}"
+        reduction = f"{dice.choice(['sum', 'sum', 'sum', 'mean', 'max'])}({term} for j in J{shared}{dice.choice(['', *filters])})"
+        d.store("te" if "e" in value and value in term else "t", "float32", reduction)
 
 
 def write_rows(d: Definition) -> None:

@@ -119,7 +119,8 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
             tile[pick(columns)] = dice.choice(sizes + ([8, 24, 72] if len(kernel.products) == 1 else []))
     if kernel.count_visits(tile, tile) > MOST_VISITS * WGMMA_DISCOUNT:
         return []
-    choices = f'rows "{rows}" warpgroups {warpgroups} stages {dice.randint(1, 5)}{" ping_pong" if ping_pong else ""}'
+    stages = f" stages {dice.randint(1, 5)}" if dice.chance(0.6) else ""
+    choices = f'rows "{rows}" warpgroups {warpgroups}{stages}{" ping_pong" if ping_pong else ""}'
     return [tile_step(dice, tile), f"use_tensor_cores %kernel {choices}"]
 
 
