@@ -150,8 +150,9 @@ void ConvertOp::inferResultRangesFromOptional(
   if (!to)
     return setRange(getResult(), IntegerValueRange::getMaxRange(getResult()));
   Type from = getElementTypeOrSelf(getValue());
-  // A float may have no range at all, so do not wait for one.
-  if (isa<FloatType>(from))
+  // A float may have no range at all, so do not wait for one. And a range of
+  // one unsigned value would be turned into a constant that `arith` lacks.
+  if (isa<FloatType>(from) || to.isUnsigned())
     return setRange(getResult(), ConstantIntRanges::maxRange(to.getWidth()));
   if (!operands[0].isUninitialized())
     setRange(getResult(), convertRange(operands[0].getValue(), from, to));
