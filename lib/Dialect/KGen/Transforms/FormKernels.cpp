@@ -21,6 +21,9 @@ namespace {
 /// Bounds on recomputation, which keep the code linear in the definition.
 constexpr size_t kMaxInstances = 16;
 constexpr size_t kMaxKernelOps = 2000;
+/// Each reduction takes registers and shared memory, and its loop may repeat
+/// all the ops before it.
+constexpr size_t kMaxKernelReductions = 12;
 
 /// The most columns that one tile of a product covers.
 constexpr double kProductColumns = 256;
@@ -56,6 +59,7 @@ struct Kernel {
   bool hasProduct = false;
   std::optional<Scan> scan;
   size_t ops = 0;
+  size_t reductions = 0;
 
   double count(const llvm::SmallBitVector &dims) const {
     double product = 1;
@@ -204,6 +208,9 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
       scan ? !canCarry(kernel, statement, *scan, instances)
            : kernel.scan && cost.isProduct)
     return std::nullopt;
+  if (getReduction(statement) &&
+      kernel.reductions + instances.size() > kMaxKernelReductions)
+    return std::nullopt;
 
   llvm::SmallBitVector rows = kernel.rows;
   bool isNested = false;
@@ -239,6 +246,7 @@ void KernelFormer::add(StatementOp statement, Kernel &kernel,
                        SmallVector<Instance> instances) {
   const Cost &cost = costs.at(statement);
   kernel.ops += cost.ops * instances.size();
+  kernel.reductions += getReduction(statement) ? instances.size() : 0;
   kernel.hasProduct |= cost.isProduct;
   std::optional<Scan> scan = matchScan(statement);
   if (scan) {
