@@ -30,7 +30,8 @@ FAMILIES = {
     "attention": (families.write_attention, 2),
     "online": (families.write_online, 1),
     "rows": (families.write_rows, 2),
-    "scan": (families.write_scan, 1),
+    "scan": (families.write_scan, 2),
+    "ragged": (families.write_ragged, 1),
     "total": (families.write_total, 1),
 }
 MOST_DRAWS = 6

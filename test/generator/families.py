@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from definition import FLOAT8S, FLOATS, HALVES, Definition
+from definition import FLOAT8S, FLOATS, HALVES, INTEGERS, Definition
 
 ACTIVATIONS = ["relu", "gelu", "gelu_tanh", "silu", "tanh", "sigmoid", "abs"]
 
@@ -198,7 +198,7 @@ def write_online(d: Definition) -> None:
     """Sums of exponentials that may or may not be allowed to share their maximum's loop."""
     dice, dtype = d.dice, d.dice.choice(FLOATS)
     d.axes |= {"T": dice.size(70), "J": dice.size(700), "E": dice.size(20)}
-    score = f"{d.read(maybe_shuffled(d, 'tj'), dtype)} * {dice.choice([1, 1, 8, 60])}"
+    score = f"{d.read(maybe_shuffled(d, 'tj'), dtype)}{dice.choice(['', '', ' * 8', ' * 60', ' / 3'])}"
     masks = [choose_mask(d, "t", "t") for _ in range(2)]
     if masks[0] and dice.chance(0.5):
         score = f"{score} if {masks[0]} else {dice.choice(['-inf', '-inf', '-1e30', '0'])}"
@@ -213,7 +213,8 @@ def write_online(d: Definition) -> None:
         weights += [f"exp{gap} * exp{gap}", f"tanh(exp{gap})", f"(exp{gap} + 0.5)", "exp(s[t,j] / 2 - top[t] / 2)"]
         factors = ["1", value, value, f"{value} / (2 + tanh(top[t]))", "tanh" + gap, "(s[t,j] == top[t])", "(j % 3)"]
         term = f"{dice.choice(weights)} * {dice.choice(factors)}"
-        reduction = f"{dice.choice(['sum', 'sum', 'sum', 'mean', 'max'])}({term} for j in J{shared}{dice.choice(['', *filters])})"
+        combiner, only = dice.choice(["sum", "sum", "sum", "mean", "max"]), shared + dice.choice(["", *filters])
+        reduction = f"{combiner}({term} for j in J{only})"
         d.store("te" if "e" in value and value in term else "t", "float32", reduction)
 
 
@@ -248,17 +249,38 @@ def write_rows(d: Definition) -> None:
 
 def write_scan(d: Definition) -> None:
     dice = d.dice
-    d.axes |= {"T": dice.size(9), "N": dice.size(600)}
+    d.axes |= {"T": dice.size(9), "J": dice.size(700), "N": "J" if dice.chance(0.8) else dice.size(300)}
     order = dice.choice(["tj", "tj", "jt"])
-    is_integral = dice.chance(0.3)
-    dtype = "int32" if is_integral else dice.choice(FLOATS)
-    term = f"{d.add_input([{'t': 'T', 'j': 'N'}[i] for i in order], dtype)}[{','.join(order)}]"
-    combiner = dice.choice(["sum", "sum", "max", "min", "argmax", "any", *([] if is_integral else ["logsumexp"])])
-    if combiner == "any":
-        term = f"{term} > 2"
-    condition = dice.choice(["j <= n", "j < n", "j >= n", "j > n", "n >= j", "j <= n + 2", "j <= n and j % 2 == 0"])
-    stored = {"argmax": "int64", "any": "bool"}.get(combiner, dtype)
-    d.store(order.replace("j", "n"), stored, f"{combiner}({term} for j in N if {condition})")
+    x, count = d.read(order, dice.choice(FLOATS)), d.read(order, dice.choice(INTEGERS))
+    forms = [("float32", f"{combiner}({x}") for combiner in ("sum", "sum", "mean", "max", "min", "logsumexp")]
+    forms += [("int64", f"argmax({x}"), ("int64", f"argmin({count}"), ("int64", f"sum({count} * j")]
+    forms += [("bool", f"any({x} > 2"), ("float32", f"prod(1 + tanh({x}) / 32"), ("int32", f"max({count}")]
+    conditions = ["j <= n", "j < n", "j >= n", "j > n", "n >= j", "j <= n + 2", "j < 2 * n", "j + n < J", "3 * j >= n"]
+    conditions += ["j <= n and j % 2 == 0", "j <= n - t", "not j > n", f"j <= n and {x} > 0"]
+    ranges = [f"J if {condition}" for condition in conditions]
+    ranges += ["range(n + 1)", "range(n)", "range(n, J)", "range(n + 1, J)", "range(3, n)", "range(n - 5, n + 1)"]
+    along = dice.choice(ranges)
+    for dtype, start in dice.sample(forms, dice.choice([1, 1, 2])):
+        value = f"{start} for j in {along if dice.chance(0.7) else dice.choice(ranges)})"
+        if dtype == "float32" and dice.chance(0.3):
+            value = dice.choice([f"{value} / (1 + max(abs({x}) for j in J))", f"{value} + {x.replace('j', 'n')}"])
+        d.store(maybe_shuffled(d, order.replace("j", "n")), dtype, value)
+
+
+def write_ragged(d: Definition) -> None:
+    """Reductions between offsets that a tensor holds."""
+    dice, dtype = d.dice, d.dice.choice(FLOATS)
+    d.axes |= {"B": dice.size(8), "J": dice.size(500), "M": dice.aligned_size(100), "N": dice.aligned_size(100)}
+    offsets = d.add_input(["B + 1"], dice.choice(["int32", "int64"]), "start")
+    first, last = f"{offsets}[b]", f"{offsets}[b + 1]"
+    bounds = dice.choice([f"{first}, {last}", f"min({first}, {last}), max({first}, {last})", last, f"{first}, J"])
+    x = d.read(maybe_shuffled(d, "jn"), dtype)
+    if dice.chance(0.4):
+        y = d.read(dice.shuffled("jm"), dtype)
+        d.store("bmn", "float32", f"sum({x} * {y} for j in range({bounds}))")
+    else:
+        combiner = dice.choice(["sum", "mean", "max", "logsumexp", "argmax"])
+        d.store("bn", "int64" if combiner == "argmax" else "float32", f"{combiner}({x} for j in range({bounds}))")
 
 
 def write_total(d: Definition) -> None:

@@ -155,9 +155,19 @@ class Author:
             return f"{i} < {self.read('I', scope)}"
         return self.expression("B", scope | own, min(depth, 1))
 
+    def ragged_range(self, axis: str, scope: Scope) -> str:
+        start, stop = (
+            self.leaf("I", scope) if self.dice.chance(0.3) else self.dice.choice([*scope, "3"]) for _ in "ab"
+        )
+        start, stop = f"max({start} - {self.dice.choice([0, 0, 4])}, 0)", f"min({stop} + 1, {axis})"
+        return self.dice.choice([f"range({stop})", f"range({start}, {axis})", f"range({start}, {stop})"])
+
     def reduction(self, kind: str, scope: Scope, depth: int) -> str:
         own = self.add_indices(scope, self.dice.choice([1, 1, 1, 2, 2, 3]))
-        clauses = " ".join(f"for {index} in {axis}" for index, axis in own.items())
+        ranges = list(own.values())
+        # A position counts over the later ranges, so only the first may vary.
+        ranges[0] = self.ragged_range(ranges[0], scope) if self.dice.chance(0.15) else ranges[0]
+        clauses = " ".join(f"for {index} in {each}" for index, each in zip(own, ranges))
         while self.dice.chance(0.3):
             clauses += f" if {self.condition(own, scope, depth)}"
         words = {"G": clauses, "N": f"(1 + {' * '.join(own.values())})"}

@@ -1,5 +1,6 @@
 """Random schedules, drawn from what `--emit linalg` shows of each kernel."""
 
+import json
 import math
 import re
 from collections.abc import Callable
@@ -62,8 +63,11 @@ def format_sizes(sizes: Sizes) -> str:
 
 
 def tile_step(dice: Dice, tile: Sizes) -> str:
-    serial = ", ".join(f'"{dim}"' for dim in dice.subset(list(tile), 0.12))
-    return f"tile %kernel {format_sizes(tile)}" + (f" serial [{serial}]" if serial else "")
+    step = f"tile %kernel {format_sizes(tile)}"
+    if serial := dice.subset(list(tile), 0.12):
+        step += f" serial {json.dumps(serial)}"
+    align = {dim: math.gcd(tile[dim], dice.choice([2, 4, 8, 16])) for dim in dice.subset(list(tile), 0.08)}
+    return step + (f" align {format_sizes(align)}" if math.prod(align.values()) > 1 else "")
 
 
 def draw_cpu_steps(dice: Dice, kernel: Kernel) -> list[str]:
@@ -75,12 +79,14 @@ def draw_cpu_steps(dice: Dice, kernel: Kernel) -> list[str]:
     return [tile_step(dice, tile)]
 
 
-def draw_thread_steps(dice: Dice, kernel: Kernel) -> list[str]:
+def draw_thread_steps(dice: Dice, kernel: Kernel, cluster: int) -> list[str]:
     threads, vectors, held = (dict.fromkeys(dice.shuffled(list(kernel.sizes)), 1) for _ in range(3))
     spare = dice.choice([32, 64, 128, 128, 256, 256, 1024])
     for dim in threads:
         useful = [count for count in (1, 2, 4, 8, 16, 32, 64, 256, 1024) if count <= min(spare, 2 * kernel.sizes[dim])]
         threads[dim] = dice.choice(useful + useful[-2:]) if useful else 1
+        if cluster > 1:
+            threads[dim] = cluster * dice.choice([32, 64]) if dim == max(threads, key=kernel.sizes.__getitem__) else 1
         spare //= threads[dim]
         vector, repeats = dice.choice([1, 1, 2, 3, 4, 4, 8, 16]), dice.choice([1, 1, 1, 2, 3, 4, 5])
         if kernel.count_most(held | {dim: vector * repeats}) <= 48:
@@ -88,10 +94,8 @@ def draw_thread_steps(dice: Dice, kernel: Kernel) -> list[str]:
     tile = {dim: threads[dim] * held[dim] for dim in threads}
     if kernel.count_visits(tile, held) * max(32, math.prod(threads.values())) > MOST_VISITS:
         return []
-    return [
-        tile_step(dice, tile),
-        f"distribute %kernel threads {format_sizes(threads)} vectors {format_sizes(vectors)}",
-    ]
+    spread = f"distribute %kernel threads {format_sizes(threads)} vectors {format_sizes(vectors)}"
+    return [tile_step(dice, tile), spread + (f" cluster {cluster}" if cluster > 1 else "")]
 
 
 def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
@@ -138,14 +142,17 @@ def draw_work_step(dice: Dice, kernel: Kernel, has_clusters: bool) -> str:
 
 def draw_steps(dice: Dice, kernel: Kernel, target: str) -> list[str]:
     """A kernel's steps, or none to leave it to the heuristic."""
+    has_clusters = target == "sm_90a"
     if target == "cpu":
         steps = draw_cpu_steps(dice, kernel)
     elif target == "sm_90a" and kernel.products and dice.chance(0.85):
         steps = draw_tensor_core_steps(dice, kernel)
     else:
-        steps = next(filter(None, (draw_thread_steps(dice, kernel) for _ in range(8))), [])
+        cluster = dice.choice([2, 4, 8]) if has_clusters and kernel.sizes and dice.chance(0.15) else 1
+        steps = next(filter(None, (draw_thread_steps(dice, kernel, cluster) for _ in range(8))), [])
+        has_clusters &= cluster == 1
     if steps and dice.chance(0.7):
-        steps.append(draw_work_step(dice, kernel, has_clusters=target == "sm_90a"))
+        steps.append(draw_work_step(dice, kernel, has_clusters))
     return steps
 
 

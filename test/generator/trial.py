@@ -17,6 +17,7 @@ BUDGETS = {
     "shared memory": r"bytes of shared memory",
     "tile size": r"but the CPU takes at most",
     "tensor-core shape": r"use_tensor_cores' op needs|compete for the same threads|tile in shared memory needs",
+    "scans": r"a kernel with scans",
     "tensor-core operand": r"depends on a reduction",
 }
 
@@ -25,6 +26,7 @@ FEATURES = {
     "wgmma": r"wgmma\.mma_async",
     "TMA load": r"cp\.async\.bulk\.tensor\.shared",
     "TMA store": r"cp\.async\.bulk\.tensor\.global",
+    "remote shared memory": r"mapa",
     "multicast": r"multicast",
     "clusters": r"cluster_dim",
     "ldmatrix or stmatrix": r"(ld|st)matrix",
