@@ -23,6 +23,7 @@ static void addLinalgStage(OpPassManager &passes) {
   OpPassManager &kernels = passes.nest<KernelOp>();
   // The algebra needs one op a generic, and equal values to be one value.
   kernels.addPass(createCSEPass());
+  kernels.addPass(createFlattenRowsPass());
   kernels.addPass(createPackRowsPass());
   kernels.addPass(createCSEPass());
   kernels.addPass(createRewriteOnlinePass());

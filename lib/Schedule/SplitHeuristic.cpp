@@ -109,7 +109,11 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
                    slack * bytes / (stateBytes * kBytesPerStateByte),
                    draft.countTiles(dim.name)});
   // Parts of whole tiles need no masks, and keep accesses aligned.
-  return {dim.name, static_cast<int64_t>(ways), draft.getTile(dim.name)};
+  // On tensor cores a power of two leaves more tiles to choose from.
+  auto multiple = static_cast<uint64_t>(draft.getTile(dim.name));
+  if (draft.schedule.tensorCores)
+    multiple = llvm::bit_floor(multiple);
+  return {dim.name, static_cast<int64_t>(ways), static_cast<int64_t>(multiple)};
 }
 
 std::optional<Split> mlir::kgen::chooseSplit(KernelOp kernel,

@@ -46,6 +46,12 @@ struct Instance {
   int64_t depth = 0;
 
   int64_t countReduced() const { return llvm::count(indices, kReduced); }
+  uint64_t getReducedBits() const {
+    uint64_t bits = 0;
+    for (auto [position, index] : llvm::enumerate(indices))
+      bits |= uint64_t{index == kReduced} << position;
+    return bits;
+  }
   bool isComputed() const { return llvm::is_contained(indices, kComputed); }
 };
 
@@ -75,6 +81,10 @@ struct Cost {
   bool reduces = false;
   /// It reuses operands as a matrix product does.
   bool isProduct = false;
+  /// On the product itself, the indices that only one operand has, as bits.
+  uint64_t sides = 0;
+  /// It reduces a product's results, or finishes such a reduction.
+  bool followsProduct = false;
   double work = 0;
   size_t ops = 0;
   /// Itself, and every tensor that it depends on.
@@ -118,19 +128,19 @@ static uint64_t getFreeIndices(Value value, StatementOp statement,
   return known[value] = bits;
 }
 
-/// Whether two of a reduction's loads each have an index that the other lacks.
-static bool isProduct(StatementOp statement, ReduceOp reduction) {
+/// If two of a reduction's loads each have an index that the other lacks, the
+/// indices on which they differ; else none.
+static uint64_t findSides(StatementOp statement, ReduceOp reduction) {
   DenseMap<Value, uint64_t> known;
-  DenseSet<uint64_t> seen;
+  SetVector<uint64_t> seen;
   for (LoadOp load : reduction.getOps<LoadOp>()) {
     uint64_t bits = getFreeIndices(load, statement, known);
-    if (llvm::any_of(seen, [&](uint64_t other) {
-          return (bits & ~other) && (other & ~bits);
-        }))
-      return true;
+    for (uint64_t other : seen)
+      if ((bits & ~other) && (other & ~bits))
+        return bits ^ other;
     seen.insert(bits);
   }
-  return false;
+  return 0;
 }
 
 static bool readsAtOwnIndices(StatementOp statement, LoadOp load) {
@@ -146,7 +156,8 @@ Cost KernelFormer::measure(StatementOp statement) const {
   ReduceOp reduction = getReduction(statement);
   if (reduction) {
     cost.reduces = true;
-    cost.isProduct = !matchScan(statement) && isProduct(statement, reduction);
+    cost.sides = matchScan(statement) ? 0 : findSides(statement, reduction);
+    cost.isProduct = cost.sides != 0;
     cost.work = getExpectedCount(statement.getSizes()) *
                 getExpectedCount(reduction.getSizes());
   }
@@ -156,10 +167,16 @@ Cost KernelFormer::measure(StatementOp statement) const {
     if (source == costs.end())
       return;
     cost.sources.insert_range(source->second.sources);
+    if (reduction &&
+        llvm::any_of(reduction.getBody()->getArguments(), [&](Value index) {
+          return llvm::is_contained(load.getSubscripts(), index);
+        }))
+      cost.followsProduct |= source->second.isProduct;
     if (!reduction && source->second.reduces &&
         readsAtOwnIndices(statement, load)) {
       cost.reduces = true;
       cost.isProduct |= source->second.isProduct;
+      cost.followsProduct |= source->second.followsProduct;
       cost.work += source->second.work;
     }
   });
@@ -217,6 +234,10 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
   for (const Instance &instance : instances) {
     int64_t reduced = instance.countReduced();
     if (instance.isComputed() || (reduced > 0 && reduced != instance.depth))
+      return std::nullopt;
+    // Tensor cores need one side of a product to stay rows.
+    if ((reduced > 0 && cost.followsProduct) ||
+        (cost.sides && !(cost.sides & ~instance.getReducedBits())))
       return std::nullopt;
     isNested |= reduced > 0;
     for (int dim : kernel.rows.set_bits())

@@ -127,8 +127,7 @@ static void pack(KernelOp kernel, Packing packing) {
       builder.mask(builder.apply<arith::AddIOp>({first, member}), {}, row,
                    constant(-1)));
   reindexer.substitute(packing.group, group);
-  for (WriteOp write : reindexer.getOld().getOps<WriteOp>())
-    reindexer.rewrite(write);
+  reindexer.rewriteWrites();
   eraseDeadOps(kernel);
 }
 
@@ -137,9 +136,7 @@ struct PackRows : mlir::kgen::impl::PackRowsPassBase<PackRows> {
   void runOnOperation() override {
     KernelOp kernel = getOperation();
     ReadOp shared = findLargestRead(kernel);
-    if (!shared || !Reindexer::accepts(kernel) ||
-        llvm::all_of(kernel.getOps(),
-                     [](Operation &op) { return getReducedDims(&op).empty(); }))
+    if (!shared || !Reindexer::accepts(kernel) || !hasReductions(kernel))
       return;
     for (linalg::GenericOp op : kernel.getOps<linalg::GenericOp>())
       if (std::optional<Packing> packing =

@@ -24,6 +24,12 @@ SmallVector<Value> mlir::kgen::copyBody(OpBuilder &builder,
   });
 }
 
+bool mlir::kgen::hasReductions(KernelOp kernel) {
+  return llvm::any_of(kernel.getOps(), [](Operation &op) {
+    return !getReducedDims(&op).empty();
+  });
+}
+
 void mlir::kgen::eraseDeadOps(KernelOp kernel) {
   for (Operation &op :
        llvm::make_early_inc_range(llvm::reverse(*kernel.getBody())))
@@ -135,4 +141,9 @@ void Reindexer::rewrite(WriteOp write) {
         [](ImplicitLocOpBuilder &, ValueRange in) { return in.front(); });
   }
   builder.clone(*write, values)->setOperand(0, value);
+}
+
+void Reindexer::rewriteWrites() {
+  for (WriteOp write : getOld().getOps<WriteOp>())
+    rewrite(write);
 }

@@ -35,13 +35,14 @@ public:
   /// The new form of an old value, built on first use.
   Value get(Value value);
 
-  /// Builds the new form of an old write.
-  void rewrite(WriteOp write);
+  /// Builds the new form of all that the kernel wrote.
+  void rewriteWrites();
 
 private:
   SmallVector<Value> getAll(ValueRange range);
   SmallVector<Value> rebuild(Operation *op);
   Value rebuildMask(MaskOp mask);
+  void rewrite(WriteOp write);
   SmallVector<Value> rebuildLinalg(linalg::LinalgOp op);
 
   Region old;
@@ -57,6 +58,8 @@ SmallVector<Value> getIdentities(Operation *reduction);
 /// yields. `outer` maps the values that it uses from outside.
 SmallVector<Value> copyBody(OpBuilder &builder, linalg::GenericOp generic,
                             ValueRange arguments, IRMapping &outer);
+
+bool hasReductions(KernelOp kernel);
 
 /// Erases the ops of an untiled kernel that no write needs.
 void eraseDeadOps(KernelOp kernel);

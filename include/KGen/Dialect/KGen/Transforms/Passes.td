@@ -105,7 +105,9 @@ def OutlineReductionsPass : Pass<"kgen-outline-reductions", "ModuleOp"> {
   let summary = "Gives each reduction a statement of its own";
   let description = [{
     The new statement ranges over just the indices that the reduction uses.
-    Afterwards a statement is either elementwise or one reduction.
+    Afterwards a statement is either elementwise or one reduction. A reduction
+    over a whole matrix of other reductions is first nested, row by row, so that
+    a product's kernel can reduce its own rows.
 
     ```
     y[t,n] = x[t,n] / sum(x[t,j] for j in N)
@@ -150,6 +152,25 @@ def FormKernelsPass : Pass<"kgen-form-kernels", "ModuleOp"> {
     split can make up for them. Outputs and stored statistics that share data
     and the start of their shapes share a kernel.
   }];
+}
+
+def FlattenRowsPass : Pass<"kgen-flatten-rows", "KernelOp"> {
+  let summary = "Joins the odd rows of an elementwise kernel end to end";
+  let description = [{
+    Applies to the last static dimensions, if they serve only as the last
+    subscripts of accesses, and a row is no multiple of 16 elements. The last
+    takes all their elements, so that vectors stay aligned. The others keep
+    their names, with a size of 1. The launch passes the same memory as before.
+
+    ```mlir
+    kgen.read %x[%t, %n] : memref<100x3xf32>
+    ```
+    becomes
+    ```mlir
+    kgen.read %x[%t, %n] : memref<1x300xf32>
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 
 def PackRowsPass : Pass<"kgen-pack-rows", "KernelOp"> {
