@@ -62,9 +62,9 @@ def store_matrix(d: Definition, value: str, indices: Sequence[str], dtype: str) 
         return
     along = dice.choice(indices[-2:])
     combiner = dice.choice(["max", "min", "logsumexp", "mean"])
-    reduced = f"{combiner}(abs({result}) for {along} in {along.upper()})"
+    reduced = f"{combiner}(2 + {result} for {along} in {along.upper()})"
     if dice.chance(0.3):
-        d.store(indices, stored, f"{result} / (1 + {reduced})")
+        d.store(indices, stored, f"{result} / (1 + abs({reduced}))")
     else:
         d.store([index for index in indices if index != along], stored, reduced)
 

@@ -28,6 +28,8 @@ class Kernel:
 
     written: set[str]
     """The dimensions of the outputs."""
+    reduced: set[str]
+    """The dimensions that some reduction removes."""
     steps: list[str] = field(default_factory=list)
     """The steps that have made the kernel what it is."""
 
@@ -54,7 +56,9 @@ def parse_kernels(linalg: str) -> dict[str, Kernel]:
         sizes = {dim: int(hint or size) for hint, size, dim in iotas}
         products = [tuple(find_dims(line)[:3]) for line in text.splitlines() if "linalg.contract" in line]
         written = {dim for line in re.findall(r"kgen\.write.*", text) for dims in find_dims(line) for dim in dims}
-        kernels[text[: text.index("(")]] = Kernel(sizes, find_dims(text), products, written)
+        reductions = [find_dims(line) for line in text.splitlines() if '"reduction"' in line]
+        reduced = {dim for dims in [*reductions, *products] for dim in dims[0] if dim not in dims[-1]}
+        kernels[text[: text.index("(")]] = Kernel(sizes, find_dims(text), products, written, reduced)
     return kernels
 
 
@@ -62,9 +66,11 @@ def format_sizes(sizes: Sizes) -> str:
     return "[" + ", ".join(f"{dim} = {size}" for dim, size in sizes.items() if size > 1) + "]"
 
 
-def tile_step(dice: Dice, tile: Sizes) -> str:
+def tile_step(dice: Dice, kernel: Kernel, tile: Sizes) -> str:
     step = f"tile %kernel {format_sizes(tile)}"
-    if serial := dice.subset(list(tile), 0.12):
+    # Each work item along one of these would repeat a reduction.
+    costly = [dim for dim in kernel.written & kernel.reduced if kernel.sizes[dim] > 8 * tile.get(dim, 1)]
+    if serial := sorted({*costly, *dice.subset(list(tile), 0.12)}):
         step += f" serial {json.dumps(serial)}"
     align = {dim: math.gcd(tile[dim], dice.choice([2, 4, 8, 16])) for dim in dice.subset(list(tile), 0.08)}
     return step + (f" align {format_sizes(align)}" if math.prod(align.values()) > 1 else "")
@@ -76,7 +82,7 @@ def draw_cpu_steps(dice: Dice, kernel: Kernel) -> list[str]:
         size = dice.choice([1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 32, 64, max(kernel.sizes[dim], 1)])
         if kernel.count_most(tile | {dim: size}) <= 256:
             tile[dim] = size
-    return [tile_step(dice, tile)]
+    return [tile_step(dice, kernel, tile)]
 
 
 def draw_thread_steps(dice: Dice, kernel: Kernel, cluster: int) -> list[str]:
@@ -95,7 +101,7 @@ def draw_thread_steps(dice: Dice, kernel: Kernel, cluster: int) -> list[str]:
     if kernel.count_visits(tile, held) * max(32, math.prod(threads.values())) > MOST_VISITS:
         return []
     spread = f"distribute %kernel threads {format_sizes(threads)} vectors {format_sizes(vectors)}"
-    return [tile_step(dice, tile), spread + (f" cluster {cluster}" if cluster > 1 else "")]
+    return [tile_step(dice, kernel, tile), spread + (f" cluster {cluster}" if cluster > 1 else "")]
 
 
 def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
@@ -125,7 +131,7 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
         return []
     stages = f" stages {dice.randint(1, 5)}" if dice.chance(0.6) else ""
     choices = f'rows "{rows}" warpgroups {warpgroups}{stages}{" ping_pong" if ping_pong else ""}'
-    return [tile_step(dice, tile), f"use_tensor_cores %kernel {choices}"]
+    return [tile_step(dice, kernel, tile), f"use_tensor_cores %kernel {choices}"]
 
 
 def draw_work_step(dice: Dice, kernel: Kernel, has_clusters: bool) -> str:

@@ -106,7 +106,7 @@ class Runner:
         if result.returncode == 0 and report:
             return Outcome(report["check"]["verdict"], report=report)
         if result.returncode == 1 and report and report["check"]["verdict"] == "wrong":
-            return Outcome("fault" if report["check"]["fault"] else "wrong", detail + json.dumps(report["check"]))
+            return Outcome("wrong" if report["check"]["outputs"] else "fault", detail + json.dumps(report["check"]))
         if result.returncode == 2:
             for budget, pattern in BUDGETS.items():
                 if program.schedule and re.search(pattern, detail):
