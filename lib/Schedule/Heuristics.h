@@ -22,6 +22,11 @@ Schedule chooseScanSchedule(const KernelFacts &facts, const DimFacts &scanned,
 std::optional<Schedule> chooseTensorCoreSchedule(const KernelFacts &facts,
                                                  const Target &target);
 
+/// Shrinks the tiles of a schedule without tensor cores until every value fits
+/// its registers, and the reductions fit shared memory.
+void fitBudgets(Schedule &schedule, const KernelFacts &facts,
+                const Target &target);
+
 } // namespace mlir::kgen
 
 #endif // KGEN_SCHEDULE_HEURISTICS_H

@@ -18,6 +18,8 @@ Schedule mlir::kgen::chooseSchedule(KernelOp kernel, const Target &target) {
   if (!schedule)
     schedule = target.isGpu ? chooseThreadSchedule(facts, target)
                             : chooseCpuSchedule(facts, target);
+  if (!schedule->tensorCores)
+    fitBudgets(*schedule, facts, target);
   // Dealing these out to blocks would repeat a reduction.
   for (const DimFacts &dim : facts.dims)
     if (dim.isOutput && !dim.isRow &&
