@@ -6,6 +6,7 @@
 #include "CpuJit.h"
 #include "CudaToolkit.h"
 #include "Diagnostics.h"
+#include "Explanation.h"
 #include "Finishing.h"
 #include "KGen/Compiler/Pipeline.h"
 #include "KGen/Compiler/Registration.h"
@@ -147,6 +148,31 @@ public:
     return program.code;
   }
 
+  Expected<std::string> explain() {
+    Explanation explanation(module->getContext());
+    if (Error error = runStages(Stage::KGen, Stage::Kernels))
+      return error;
+    explanation.addStatements(*module);
+    if (Error error = runStages(Stage::Linalg, Stage::Linalg))
+      return error;
+    explanation.addKernels(*module);
+    if (Error error = runStages(Stage::Schedule, Stage::Schedule))
+      return error;
+    explanation.addSchedules(*module);
+    if (Error error = runStages(Stage::Tiled, Stage::Lowered))
+      return error;
+    if (Error error = translate())
+      return error;
+    if (!options.target.isGpu) {
+      explanation.addInstructions(*kernels);
+    } else {
+      if (Error error = generate().moveInto(program.ptx))
+        return error;
+      explanation.addInstructions(program.ptx);
+    }
+    return explanation.print(program.plan, options.target.isGpu);
+  }
+
 private:
   Error runStages(Stage first, Stage last) {
     return run([&](OpPassManager &passes) {
@@ -223,4 +249,9 @@ Expected<std::string> mlir::kgen::emit(ModuleOp definition, Artifact artifact,
     return ::kgen::badInput(
         "only a GPU target, such as sm_90a, has PTX and cubins");
   return Compilation(definition, options).emit(artifact);
+}
+
+Expected<std::string> mlir::kgen::explain(ModuleOp definition,
+                                          const CompileOptions &options) {
+  return Compilation(definition, options).explain();
 }

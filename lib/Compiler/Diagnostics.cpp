@@ -1,18 +1,23 @@
 #include "Diagnostics.h"
 
 #include "KGen/Runtime/Error.h"
+#include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 
+std::string mlir::kgen::describePlace(Location location) {
+  auto place = location->findInstanceOf<FileLineColLoc>();
+  if (!place)
+    return "";
+  return llvm::formatv("{0}:{1}:{2}: ", place.getFilename().getValue(),
+                       place.getLine(), place.getColumn());
+}
+
 static std::string render(const Diagnostic &diagnostic) {
   std::string text;
   llvm::raw_string_ostream os(text);
-  Location location = diagnostic.getLocation();
-  if (auto place = location->findInstanceOf<FileLineColLoc>())
-    os << place.getFilename().getValue() << ':' << place.getLine() << ':'
-       << place.getColumn() << ": ";
-  os << diagnostic;
+  os << describePlace(diagnostic.getLocation()) << diagnostic;
   for (const Diagnostic &note : diagnostic.getNotes())
     os << "\n  note: " << render(note);
   return text;

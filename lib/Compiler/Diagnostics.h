@@ -9,6 +9,9 @@
 
 namespace mlir::kgen {
 
+/// `file:line:column: `, or nothing if the location has none.
+std::string describePlace(Location location);
+
 /// While it lives, keeps a context's errors and passes on its warnings.
 class DiagnosticCollector : ScopedDiagnosticHandler {
 public:

@@ -27,6 +27,9 @@ std::optional<Schedule> chooseTensorCoreSchedule(const KernelFacts &facts,
 void fitBudgets(Schedule &schedule, const KernelFacts &facts,
                 const Target &target);
 
+/// Remarks on why that gives nothing for a kernel with contractions.
+void remarkOnTensorCores(KernelOp kernel, const Target &target);
+
 } // namespace mlir::kgen
 
 #endif // KGEN_SCHEDULE_HEURISTICS_H

@@ -2,6 +2,7 @@
 
 #include "KGen/Schedule/Passes.h"
 
+#include "Heuristics.h"
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
 #include "KGen/Schedule/Schedule.h"
 #include "KGen/Support/Nesting.h"
@@ -125,6 +126,8 @@ static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
     return failure();
   Schedule chosen = chooseSchedule(kernel, target);
   chosen.split = split;
+  if (!chosen.tensorCores)
+    remarkOnTensorCores(kernel, target);
   auto builder = OpBuilder::atBlockEnd(schedule.getBody());
   buildSequence(builder, kernel, chosen);
   return success();

@@ -2,6 +2,7 @@
 // small model of one multiprocessor, and the cheapest wins.
 
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 
 using namespace mlir;
@@ -345,20 +346,43 @@ Orientation::price(Shape shape, const Target &target) const {
   return std::pair(clocks, schedule);
 }
 
+/// The kernel with the rows of one operand of its first contraction.
+static std::optional<Orientation> orient(const KernelFacts &facts, int side) {
+  ValueRange operands = linalg::ContractOp(facts.contractions[0]).getInputs();
+  StringAttr rows = findLargest(facts, [&](StringAttr dim) {
+    return facts.get(dim).isRow && hasDim(operands[side], dim) &&
+           !hasDim(operands[1 - side], dim);
+  });
+  return rows ? Orientation::match(facts, rows) : std::nullopt;
+}
+
+static StringRef explainRefusal(const KernelFacts &facts,
+                                const Target &target) {
+  if (!target.hasWgmma)
+    return "the target has no wgmma";
+  if (llvm::any_of(facts.dims, [](const auto &dim) { return dim.isScanned; }))
+    return "the kernel has a scan";
+  if (!orient(facts, 0) && !orient(facts, 1))
+    return "no output dimension can be the rows of every product";
+  return "every tile would be mostly padding, or would not fit the registers "
+         "or shared memory";
+}
+
+void mlir::kgen::remarkOnTensorCores(KernelOp kernel, const Target &target) {
+  KernelFacts facts(kernel);
+  if (!facts.contractions.empty())
+    remarkRefusal(facts.contractions.front().getLoc(), kernel.getName(),
+                  "tensor cores", explainRefusal(facts, target));
+}
+
 std::optional<Schedule>
 mlir::kgen::chooseTensorCoreSchedule(const KernelFacts &facts,
                                      const Target &target) {
   if (facts.contractions.empty())
     return std::nullopt;
   std::optional<std::pair<double, Schedule>> best;
-  ValueRange operands = linalg::ContractOp(facts.contractions[0]).getInputs();
   for (int side : {0, 1}) {
-    StringAttr rows = findLargest(facts, [&](StringAttr dim) {
-      return facts.get(dim).isRow && hasDim(operands[side], dim) &&
-             !hasDim(operands[1 - side], dim);
-    });
-    std::optional<Orientation> orientation =
-        rows ? Orientation::match(facts, rows) : std::nullopt;
+    std::optional<Orientation> orientation = orient(facts, side);
     if (!orientation)
       continue;
     for (int64_t columns :

@@ -72,6 +72,9 @@ struct Flags {
       cl::desc(
           "Only compile, as far as kgen, kernels, linalg, schedule, tiled, "
           "tile, nvvm, llvm, ptx or cubin")};
+  cl::opt<bool> explain{
+      "explain", own,
+      cl::desc("Only compile, and say what each kernel does and why")};
   cl::opt<std::string> emitPath{
       "o", own, cl::init("-"), cl::value_desc("file"),
       cl::desc("Where --emit writes (default: standard output)")};
@@ -85,6 +88,10 @@ static Error checkFlags(const Flags &flags) {
     return badInput("-o needs --emit; results are written by --outputs");
   if (emits && (flags.outputs.getNumOccurrences() || flags.naive || flags.json))
     return badInput("--emit cannot go with --outputs, --naive or --json");
+  if (flags.explain &&
+      (emits || flags.outputs.getNumOccurrences() || flags.naive || flags.json))
+    return badInput(
+        "--explain cannot go with --emit, --outputs, --naive or --json");
   if (flags.naive && flags.schedule.getNumOccurrences())
     return badInput("--naive takes no --schedule");
   if (flags.sms.getNumOccurrences() && flags.device != DeviceKind::Emulator)
@@ -175,22 +182,41 @@ static Error settleSizes(ModuleOp definition, const Flags &flags,
   return mlir::kgen::resolveSizes(definition, given).takeError();
 }
 
-static Error emit(ModuleOp definition, const Flags &flags,
-                  std::optional<Target> target) {
-  Expected<Artifact> artifact = mlir::kgen::parseArtifact(flags.emit);
-  if (!artifact)
-    return artifact.takeError();
-  // Code for a GPU that is not here is for the tuned target.
-  bool needsGpu = flags.device == DeviceKind::Gpu ||
-                  *artifact == Artifact::NVVM || *artifact >= Artifact::PTX;
+/// The options for compiling alone, where code for a GPU that is not here is
+/// for the tuned target.
+static Expected<CompileOptions> getOfflineOptions(const Flags &flags,
+                                                  std::optional<Target> target,
+                                                  bool needsGpu) {
+  needsGpu |= flags.device == DeviceKind::Gpu;
   std::optional<Target> fallback = target;
   if (!target && needsGpu && flags.device != DeviceKind::Cpu)
     fallback = mlir::kgen::findTarget("sm_90a");
   std::optional<std::unique_ptr<Device>> device =
       expectedToOptional(openDevice(flags, fallback));
+  return device ? getCompileOptions(flags, target, device->get())
+                : getCompileOptions(flags, fallback, nullptr);
+}
+
+static Error explain(ModuleOp definition, const Flags &flags,
+                     std::optional<Target> target) {
   Expected<CompileOptions> options =
-      device ? getCompileOptions(flags, target, device->get())
-             : getCompileOptions(flags, fallback, nullptr);
+      getOfflineOptions(flags, target, /*needsGpu=*/false);
+  if (!options)
+    return options.takeError();
+  Expected<std::string> text = mlir::kgen::explain(definition, *options);
+  if (!text)
+    return text.takeError();
+  outs() << "target " << options->target.name << '\n' << *text;
+  return Error::success();
+}
+
+static Error emit(ModuleOp definition, const Flags &flags,
+                  std::optional<Target> target) {
+  Expected<Artifact> artifact = mlir::kgen::parseArtifact(flags.emit);
+  if (!artifact)
+    return artifact.takeError();
+  Expected<CompileOptions> options = getOfflineOptions(
+      flags, target, *artifact == Artifact::NVVM || *artifact >= Artifact::PTX);
   if (!options)
     return options.takeError();
 
@@ -254,6 +280,8 @@ static Error run(const Flags &flags) {
       return error;
   if (Error error = settleSizes(**definition, flags, data))
     return error;
+  if (flags.explain)
+    return explain(**definition, flags, *target);
   if (flags.emit.getNumOccurrences())
     return emit(**definition, flags, *target);
   return runAndReport(**definition, flags, *target, data);

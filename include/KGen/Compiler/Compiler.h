@@ -65,6 +65,11 @@ llvm::Expected<Artifact> parseArtifact(StringRef name);
 llvm::Expected<std::string> emit(ModuleOp definition, Artifact artifact,
                                  const CompileOptions &options);
 
+/// Compiles a definition, and says for each kernel what it computes, with which
+/// instructions, and why any fusion or tensor-core path was refused.
+llvm::Expected<std::string> explain(ModuleOp definition,
+                                    const CompileOptions &options);
+
 } // namespace mlir::kgen
 
 #endif // KGEN_COMPILER_COMPILER_H

@@ -3,6 +3,7 @@
 #include "Algebra.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Remarks.h"
 
 namespace mlir::kgen {
 #define GEN_PASS_DEF_FORMCONTRACTIONSPASS
@@ -35,6 +36,10 @@ public:
 
 private:
   bool isSummed(Value value) { return variesAlong(value, mask.getAlong()); }
+  void refuse(StringRef reason) {
+    remarkRefusal(sum->getLoc(), sum->getParentOfType<KernelOp>().getName(),
+                  "tensor cores", reason);
+  }
   LogicalResult partition(ArrayRef<Factor> factors);
 
   Value buildOperand(const Side &side);
@@ -168,18 +173,20 @@ void ContractionFormer::rewrite() {
   if (mustRound
           ? !(lhs && isComputed(sides[1])) && !(rhs && isComputed(sides[0]))
           : getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
-    return;
+    return refuse("the product needs two 16-bit float tensors of one type, or "
+                  "one and a computed operand");
   for (Value condition : mask.getConditions())
     if (isSummed(condition) && !sides[0].covers(condition) &&
         !sides[1].covers(condition))
-      return;
+      return refuse("the product's filter depends on indices of both operands");
 
   builder.setInsertionPoint(sum);
   builder.setLoc(sum->getLoc());
   lhs = buildOperand(sides[0]);
   rhs = buildOperand(sides[1]);
   if (!lhs || !rhs)
-    return;
+    return refuse("the product's filter does not show which elements of an "
+                  "operand no output uses, and those may be NaN");
   outside.insert(outside.begin(),
                  {builder.contract(lhs, rhs, mask.getAlong()).getResult(0)});
   Value result = multiply(builder, outside, builder.getF32Type());
