@@ -65,13 +65,13 @@ void Explanation::addStatements(ModuleOp module) {
   SmallVector<StatementOp> all;
   module.walk([&](StatementOp statement) { all.push_back(statement); });
   for (int64_t kernel = 0;; ++kernel) {
-    SmallVector<StringRef> stored, inlined, scans;
+    SetVector<StringRef> stored, inlined, scans;
     Lines refused;
     for (StatementOp member : findMembers(all, kernel)) {
       bool isStored = getKernelNumber(member) == kernel;
-      (isStored ? stored : inlined).push_back(member.getName());
+      (isStored ? stored : inlined).insert(member.getName());
       if (matchScan(member))
-        scans.push_back(member.getName());
+        scans.insert(member.getName());
       if (isStored)
         llvm::append_range(refused,
                            std::exchange(refusals[member.getName()], {}));

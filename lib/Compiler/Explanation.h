@@ -5,7 +5,6 @@
 
 #include "KGen/Compiler/Program.h"
 #include "mlir/IR/BuiltinOps.h"
-#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/StringMap.h"
 
 #include <map>
@@ -47,8 +46,7 @@ private:
   std::vector<std::pair<Lines, Lines>> statements;
   llvm::StringMap<Lines> kernels;
   /// How often each kernel has each instruction, by the label of its kind.
-  llvm::StringMap<llvm::MapVector<StringRef, std::map<std::string, int>>>
-      instructions;
+  llvm::StringMap<std::map<StringRef, std::map<std::string, int>>> instructions;
   /// By the name of their owner.
   llvm::StringMap<Lines> refusals;
 };

@@ -1,6 +1,7 @@
 """Scans with every combiner, direction and spelling, against the quadratic definition. Checked, never timed."""
 
 import torch
+import torch.nn.functional as F
 from edges import INF, NAN, edge
 
 # One tile, several with a ragged end, and one element.
@@ -100,6 +101,21 @@ CASES = [
             "z[n] = logsumexp(x[j,k] for k in K for j in N if j <= n)",
         ],
         lambda x: (x.mean(1).cumsum(0) / torch.arange(1, len(x) + 1), x.logsumexp(1).logcumsumexp(0)),
+    ),
+    edge(
+        "scans_of_few_lines",
+        dict(T=2, N=140001),
+        "x:f32[T,N] -> y:f32[T,N] z:f32[T,N] w:f32[N,T]",
+        [
+            "y[t,n] = sum(x[t,j] for j in N if j <= n if x[t,j] > 0)",
+            "z[t,n] = logsumexp(x[t,j] for j in N if j > n)",
+            "w[n,t] = max(x[t,j] for j in N if j <= n)",
+        ],
+        lambda x: (
+            x.relu().cumsum(-1),
+            F.pad(x[:, 1:], (0, 1), value=-INF).flip(-1).logcumsumexp(-1).flip(-1),
+            x.cummax(-1).values.T,
+        ),
     ),
     edge(
         "scans_among_reductions",

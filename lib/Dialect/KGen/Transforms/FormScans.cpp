@@ -1,6 +1,7 @@
 // If only the bound of a reduction varies with some indices, their results are
 // all prefixes of one scan.
 
+#include "CutScans.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
@@ -324,11 +325,14 @@ void ScanFormer::run() {
 namespace {
 struct FormScans : mlir::kgen::impl::FormScansPassBase<FormScans> {
   void runOnOperation() override {
-    for (OperatorOp op : getOperation().getOps<OperatorOp>())
+    for (OperatorOp op : getOperation().getOps<OperatorOp>()) {
       for (StatementOp statement : llvm::to_vector(op.getOps<StatementOp>()))
         if (ReduceOp reduction = getReduction(statement);
             reduction && statement.getBody()->back().getOperand(0) == reduction)
           ScanFormer(statement, reduction).run();
+      for (StatementOp statement : llvm::to_vector(op.getOps<StatementOp>()))
+        cutIfFewLines(statement);
+    }
   }
 };
 } // namespace

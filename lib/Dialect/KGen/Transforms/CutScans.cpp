@@ -1,0 +1,176 @@
+// With chunks of C terms, a scan `y[n]` becomes
+//
+//   totals[c]  = the reduction of chunk c
+//   local[c,i] = the scan of chunk c
+//   before[c]  = the exclusive scan of the totals
+//   y[n]       = the reduction of before[n // C] and local[n // C, n % C]
+
+#include "CutScans.h"
+
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/KGen/Utils/Scans.h"
+#include "KGen/Dialect/KGen/Utils/Statements.h"
+#include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/IRMapping.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+/// Cutting moves over twice the bytes, and so loses to this many whole lines.
+constexpr double kEnoughBlocks = 16;
+/// One block scans about so many elements while the extra kernels start.
+constexpr double kLeastElements = 1 << 17;
+constexpr int64_t kChunkElements = 4096;
+/// Lines that are neighbours in memory go to one block.
+constexpr double kNeighbours = 32;
+
+namespace {
+
+class Cutter {
+public:
+  Cutter(StatementOp scan, Scan match, int64_t length)
+      : scan(scan), reduction(getReduction(scan)), match(match),
+        position(match.n.getArgNumber()), builder(scan.getLoc(), scan),
+        length(builder, length),
+        count((Integer(builder, getIndexSize(match.n)) + (length - 1))
+                  .apply<FloorDivOp>(length)) {}
+
+  void run();
+
+private:
+  StatementOp start(StringRef suffix, ArrayRef<Value> sizes);
+  StatementOp buildChunks(bool isScan);
+  Integer startReduction(Value size);
+  Value read(StatementOp source, StatementOp reader, ValueRange subscripts);
+
+  StatementOp scan;
+  ReduceOp reduction;
+  Scan match;
+  unsigned position;
+  ImplicitLocOpBuilder builder;
+  /// Of one chunk, and of the chunks.
+  Integer length, count;
+};
+
+} // namespace
+
+/// Starts a statement with indices of `sizes` in place of the scanned one.
+StatementOp Cutter::start(StringRef suffix, ArrayRef<Value> sizes) {
+  SmallVector<Value> all(scan.getSizes());
+  all.insert(all.erase(all.begin() + position), sizes.begin(), sizes.end());
+  SmallVector<Attribute> names(scan.getIndices().getValue());
+  if (sizes.size() > 1)
+    names.insert(names.begin() + position, builder.getStringAttr("chunk"));
+  auto shape = llvm::map_to_vector(all, [](Value size) {
+    return getConstantIntValue(size).value_or(ShapedType::kDynamic);
+  });
+  builder.setInsertionPoint(scan);
+  auto statement =
+      StatementOp::create(builder, scan.getType().clone(shape),
+                          builder.getStringAttr(scan.getName() + suffix),
+                          builder.getArrayAttr(names), all);
+  Block *body = builder.createBlock(&statement.getBodyRegion());
+  for (Value size : all)
+    body->addArgument(size.getType(), scan.getLoc());
+  return statement;
+}
+
+/// Yields a reduction like the scan's, moves into it, and returns its index.
+Integer Cutter::startReduction(Value size) {
+  auto inner =
+      ReduceOp::create(builder, reduction.getType(), reduction.getCombiner(),
+                       builder.getStrArrayAttr({"part"}), size);
+  YieldOp::create(builder, inner, Value());
+  Block *body = builder.createBlock(&inner.getBodyRegion(), {}, size.getType(),
+                                    scan.getLoc());
+  return {builder, body->getArgument(0)};
+}
+
+Value Cutter::read(StatementOp source, StatementOp reader,
+                   ValueRange subscripts) {
+  auto all = llvm::to_vector_of<Value>(reader.getBody()->getArguments());
+  all.insert(all.erase(all.begin() + position), subscripts.begin(),
+             subscripts.end());
+  return LoadOp::create(builder, reduction.getType(), source, all);
+}
+
+StatementOp Cutter::buildChunks(bool isScan) {
+  StatementOp chunks =
+      isScan ? start(".local", {count, length}) : start(".totals", {count});
+  auto indices = llvm::to_vector_of<Value>(chunks.getBody()->getArguments());
+  Integer chunk(builder, indices[position]);
+  if (isScan)
+    indices.erase(indices.begin() + position);
+  IRMapping mapping;
+  mapping.map(scan.getBody()->getArguments(), indices);
+  for (Operation &op : *scan.getBody())
+    builder.clone(op, mapping);
+
+  ReduceOp inner = getReduction(chunks);
+  inner->setOperand(match.j.getArgNumber(), length);
+  Value index = mapping.lookup(match.j);
+  Operation *bound = *indices[position].user_begin();
+  builder.setInsertionPointToStart(inner.getBody());
+  Value j = chunk * length + index;
+  index.replaceUsesWithIf(j, [&](OpOperand &use) {
+    return use.getOwner() != bound && use.getOwner() != j.getDefiningOp();
+  });
+
+  auto yield = cast<YieldOp>(inner.getBody()->back());
+  Operation *old = yield.getFilter().getDefiningOp();
+  builder.setInsertionPoint(yield);
+  Integer filter = Integer(builder, j) < getIndexSize(match.j);
+  if (match.filter)
+    filter = filter & mapping.lookupOrDefault(match.filter);
+  yield.getFilterMutable().assign(isScan ? filter & bound->getResult(0)
+                                         : filter);
+  if (old != bound)
+    old->erase();
+  if (!isScan)
+    bound->erase();
+  return chunks;
+}
+
+void Cutter::run() {
+  StatementOp totals = buildChunks(/*isScan=*/false);
+  StatementOp local = buildChunks(/*isScan=*/true);
+
+  StatementOp before = start(".before", {count});
+  Value chunk = before.getBody()->getArgument(position);
+  Integer other = startReduction(count);
+  Value total = read(totals, before, {other});
+  YieldOp::create(builder, total,
+                  match.reverse ? other > chunk : other < chunk);
+
+  builder.setInsertionPoint(scan);
+  Integer two(builder, 2);
+  StatementOp whole = start("", {getIndexSize(match.n)});
+  Integer n(builder, whole.getBody()->getArgument(position));
+  chunk = n.apply<FloorDivOp>(length);
+  Value own = read(local, whole, {chunk, n.apply<ModOp>(length)});
+  Integer earlier(builder, read(before, whole, chunk));
+  Integer side = startReduction(two);
+  YieldOp::create(builder, side.equals(0).select(earlier, own), Value());
+  scan.replaceAllUsesWith(whole.getResult());
+  scan.erase();
+}
+
+void mlir::kgen::cutIfFewLines(StatementOp statement) {
+  std::optional<Scan> scan = matchScan(statement);
+  // The results of these do not combine as their terms do.
+  if (!scan ||
+      llvm::is_contained({Combiner::Mean, Combiner::ArgMax, Combiner::ArgMin},
+                         getReduction(statement).getCombiner()))
+    return;
+  ValueRange sizes = statement.getSizes();
+  double length = getExpectedCount(getIndexSize(scan->n));
+  double together =
+      std::clamp(getExpectedCount(sizes.drop_front(scan->n.getArgNumber() + 1)),
+                 1.0, kNeighbours);
+  if (length * together >= kLeastElements &&
+      getExpectedCount(sizes) < kEnoughBlocks * length * together)
+    Cutter(statement, *scan,
+           together > 1 ? kChunkElements / 16 : kChunkElements)
+        .run();
+}
