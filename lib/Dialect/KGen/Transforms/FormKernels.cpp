@@ -4,6 +4,7 @@
 
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "llvm/ADT/SmallBitVector.h"
@@ -101,10 +102,17 @@ private:
   bool tryJoin(StatementOp statement, Kernel &kernel);
   std::optional<llvm::SmallBitVector>
   getRowsIfInlined(StatementOp statement, const Kernel &kernel,
-                   ArrayRef<Instance> instances) const;
+                   ArrayRef<Instance> instances);
   void add(StatementOp statement, Kernel &kernel,
            SmallVector<Instance> instances);
 
+  /// Keeps the first reason why the current statement found no place.
+  std::nullopt_t refuse(StringRef reason) {
+    refusal = refusal.empty() ? reason : refusal;
+    return std::nullopt;
+  }
+
+  StringRef refusal;
   DenseMap<Value, Cost> costs;
   /// Last to run first.
   std::vector<Kernel> kernels;
@@ -214,52 +222,54 @@ static bool canCarry(const Kernel &kernel, StatementOp statement,
 /// Gives nothing if inlining would repeat a reduction, or starve the grid.
 std::optional<llvm::SmallBitVector>
 KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
-                               ArrayRef<Instance> instances) const {
+                               ArrayRef<Instance> instances) {
   const Cost &cost = costs.at(statement);
   if (instances.size() > kMaxInstances ||
       kernel.ops + cost.ops * instances.size() > kMaxKernelOps)
-    return std::nullopt;
+    return refuse("recomputing it would make too much code");
   if (!cost.reduces)
     return kernel.rows;
   if (std::optional<Scan> scan = matchScan(statement);
-      scan ? !canCarry(kernel, statement, *scan, instances)
-           : kernel.scan && cost.isProduct)
-    return std::nullopt;
+      scan && !canCarry(kernel, statement, *scan, instances))
+    return refuse("the loop over a reader's outputs cannot carry its scan");
+  if (kernel.scan && cost.isProduct)
+    return refuse("a scan would keep its product from the tensor cores");
   if (getReduction(statement) &&
       kernel.reductions + instances.size() > kMaxKernelReductions)
-    return std::nullopt;
+    return refuse("a reader has too many reductions");
 
   llvm::SmallBitVector rows = kernel.rows;
   bool isNested = false;
   for (const Instance &instance : instances) {
     int64_t reduced = instance.countReduced();
     if (instance.isComputed() || (reduced > 0 && reduced != instance.depth))
-      return std::nullopt;
-    // Tensor cores need one side of a product to stay rows.
+      return refuse("its reduction would be repeated wherever it is read");
     if ((reduced > 0 && cost.followsProduct) ||
         (cost.sides && !(cost.sides & ~instance.getReducedBits())))
-      return std::nullopt;
+      return refuse("tensor cores need one side of its product to stay rows");
     isNested |= reduced > 0;
     for (int dim : kernel.rows.set_bits())
       if (!llvm::is_contained(instance.indices, dim))
         rows.reset(dim);
   }
   if (cost.isProduct && !differWithinTile(statement, instances))
-    return std::nullopt;
+    return refuse("its product is read at places that no one tile covers");
   // However few the rows, the schedule can split the reductions. That leaves
   // the merge to write the other dimensions, so they must be short.
   if (kernel.count(~rows) <= kProductColumns ||
       (!isNested && kernel.count(rows) == kernel.count(kernel.rows)))
     return rows;
   if (isNested || cost.isProduct || kernel.hasProduct)
-    return std::nullopt;
+    return refuse("each tile of a reader's long rows would repeat it");
 
   // Neighbours in memory go to one warp, so they are not independent rows.
   double independent =
       kernel.count(rows) / (!rows.empty() && rows[rows.size() - 1] ? 32 : 1);
   bool isWorthwhile = independent >= kManyRows ||
                       cost.work <= kSmallWork * std::max(independent, 1.0);
-  return isWorthwhile ? std::optional(rows) : std::nullopt;
+  return isWorthwhile
+             ? std::optional(rows)
+             : refuse("too few rows would be left to fill the machine");
 }
 
 /// Records what the instances of `statement` read.
@@ -314,8 +324,10 @@ bool KernelFormer::tryInline(StatementOp statement) {
       return false;
     readers.emplace_back(&kernel, *rows);
   }
-  if (readers.size() > 1 && costs.at(statement).reduces)
+  if (readers.size() > 1 && costs.at(statement).reduces) {
+    refuse("several kernels read its reduction");
     return false;
+  }
   for (auto &[kernel, rows] : readers) {
     kernel->rows = rows;
     add(statement, *kernel, kernel->reads.at(statement));
@@ -329,8 +341,10 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
   const Cost &cost = costs.at(statement);
   ValueRange shape = statement.getSizes();
   for (auto [own, other] : llvm::zip(shape, kernel.shape))
-    if (own != other)
+    if (own != other) {
+      refuse("its shape and the next kernel's start differently");
       return false;
+    }
   bool isRelated = llvm::any_of(kernel.stored, [&](StatementOp other) {
     const Cost &theirs = costs.at(other);
     return llvm::any_of(cost.sources, [&](Value source) {
@@ -339,8 +353,10 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
              (!cost.isProduct || costs.lookup(source).isProduct);
     });
   });
-  if (!isRelated)
+  if (!isRelated) {
+    refuse("the next kernel shares no data with it, or only an operand");
     return false;
+  }
 
   Kernel joined = kernel;
   if (shape.size() > kernel.shape.size()) {
@@ -377,12 +393,18 @@ void KernelFormer::run(OperatorOp op) {
     costs[statement] = std::move(cost);
   }
   for (StatementOp statement : llvm::reverse(statements)) {
+    refusal = {};
     // Statistics that must be stored can still share one pass over their data.
     const Cost &cost = costs.at(statement);
     bool mayJoin = isOutput(statement) || (cost.reduces && !cost.isProduct);
     if ((!isOutput(statement) && tryInline(statement)) ||
         (mayJoin && !kernels.empty() && tryJoin(statement, kernels.back())))
       continue;
+    refuse("its size and the next kernel's suit no one grid");
+    if (!kernels.empty())
+      remarkRefusal(statement.getLoc(), statement.getName(), "fusion",
+                    "'" + statement.getName() +
+                        "' joins no later kernel: " + refusal);
     Kernel &kernel = kernels.emplace_back();
     kernel.stored = {statement};
     kernel.shape = statement.getSizes();
