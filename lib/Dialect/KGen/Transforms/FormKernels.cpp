@@ -256,8 +256,12 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
     return refuse("its product is read at places that no one tile covers");
   // However few the rows, the schedule can split the reductions. That leaves
   // the merge to write the other dimensions, so they must be short.
-  if (kernel.count(~rows) <= kProductColumns ||
-      (!isNested && kernel.count(rows) == kernel.count(kernel.rows)))
+  // But a scan's lines are never split.
+  bool feedsScan =
+      kernel.scan && getReduction(statement) && !matchScan(statement);
+  if (!feedsScan &&
+      (kernel.count(~rows) <= kProductColumns ||
+       (!isNested && kernel.count(rows) == kernel.count(kernel.rows))))
     return rows;
   if (isNested || cost.isProduct || kernel.hasProduct)
     return refuse("each tile of a reader's long rows would repeat it");
