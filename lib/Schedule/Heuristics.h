@@ -27,7 +27,7 @@ std::optional<Schedule> chooseTensorCoreSchedule(const KernelFacts &facts,
 void fitBudgets(Schedule &schedule, const KernelFacts &facts,
                 const Target &target);
 
-/// Remarks on why that gives nothing for a kernel with contractions.
+/// Remarks on why the heuristic keeps any contractions from the tensor cores.
 void remarkOnTensorCores(KernelOp kernel, const Target &target);
 
 } // namespace mlir::kgen

@@ -1,5 +1,6 @@
 """Reductions over `range(a, b)`, against Python's own. Checked, never timed."""
 
+import itertools
 import math
 
 import torch
@@ -48,7 +49,7 @@ def page_table(lengths):
 
 
 def segments(x, start):
-    return [x[a:b] for a, b in zip(start, start[1:])]
+    return [x[a:b] for a, b in itertools.pairwise(start)]
 
 
 def listed(name, term, expected, result="f32"):
