@@ -55,8 +55,9 @@ void Dealer::addRepeats(ArrayRef<StringAttr> dims, int64_t most) {
 int64_t Dealer::countTiles(ArrayRef<StringAttr> dims) const {
   int64_t count = 1;
   for (StringAttr dim : dims) {
-    int64_t covered = std::min(facts->get(dim).size, kCountless) +
-                      getOrOne(schedule.align, dim) - 1;
+    int64_t covered = std::min(facts->get(dim).size, kCountless);
+    if (int64_t multiple = getOrOne(schedule.align, dim); covered % multiple)
+      covered += multiple - 1;
     count = std::min(
         count * llvm::divideCeilSigned(covered, getOrOne(schedule.tile, dim)),
         kCountless);

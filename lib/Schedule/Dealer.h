@@ -8,6 +8,9 @@
 
 namespace mlir::kgen {
 
+/// The widest access that a thread can make.
+constexpr int64_t kVectorBytes = 16;
+
 class Dealer {
 public:
   explicit Dealer(const KernelFacts &facts) : facts(&facts) {}

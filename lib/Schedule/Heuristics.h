@@ -14,6 +14,11 @@ Schedule chooseCpuSchedule(const KernelFacts &facts, const Target &target);
 /// For a GPU's ordinary cores.
 Schedule chooseThreadSchedule(const KernelFacts &facts, const Target &target);
 
+/// For the same cores. Gives nothing unless reductions reuse their operands as
+/// a matrix product does.
+std::optional<Schedule> chooseProductSchedule(const KernelFacts &facts,
+                                              const Target &target);
+
 /// For a GPU kernel with scans along `scanned`.
 Schedule chooseScanSchedule(const KernelFacts &facts, const DimFacts &scanned,
                             const Target &target);

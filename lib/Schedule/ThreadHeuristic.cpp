@@ -10,7 +10,6 @@ using namespace mlir::kgen;
 
 namespace {
 
-constexpr int64_t kVectorBytes = 16;
 constexpr int64_t kLineBytes = 128;
 constexpr int64_t kWarp = 32;
 
@@ -46,6 +45,7 @@ private:
     return threads >= target.multiprocessors * kBusyThreads;
   }
   bool keepsAll(Dealer &dealer) const;
+  void shareLoads(Dealer &dealer) const;
 
   int64_t countRowThreads(const Dealer &empty) const;
   Dealer shareRow(int64_t threads) const;
@@ -59,6 +59,7 @@ private:
 
   const KernelFacts &facts;
   const DimFacts &inner;
+  const AccessFacts &main;
   const Target &target;
   /// The dimensions that work items differ along, and the other ones of `main`.
   /// In both, the fastest in memory comes first.
@@ -76,7 +77,7 @@ private:
 
 Planner::Planner(const KernelFacts &facts, const DimFacts &inner,
                  const AccessFacts &main, const Target &target)
-    : facts(facts), inner(inner), target(target) {
+    : facts(facts), inner(inner), main(main), target(target) {
   SetVector<StringAttr> order(main.dims.begin(), main.dims.end());
   for (const DimFacts &dim : llvm::reverse(facts.dims))
     if (dim.isRow)
@@ -96,7 +97,8 @@ Planner::Planner(const KernelFacts &facts, const DimFacts &inner,
   vector = main.hasWindow ? 1 : inner.getVectorWidth(kVectorBytes);
   isAligned = vector * 2 < widest && main.hasWholeRows &&
               inner.size >= kShortestAlignedBytes / inner.elementBytes &&
-              llvm::count(span, inner.name) == std::ssize(span);
+              llvm::count(span, inner.name) == std::ssize(span) &&
+              facts.count(main.dims) == facts.count(order.getArrayRef());
   if (isAligned)
     vector = widest;
   lanes = std::min(kLineBytes / (vector * inner.elementBytes), kWarp);
@@ -120,12 +122,21 @@ int64_t Planner::countRepeats(int64_t vectors) const {
 bool Planner::keepsAll(Dealer &dealer) const {
   int64_t repeats = dealer.countTiles(span);
   int64_t words = llvm::divideCeilSigned(inner.elementBytes, 4) * streams;
-  if (repeats * dealer.countElements(span) * words > kKeptValues ||
+  if (repeats * dealer.countElements(main.dims) * words > kKeptValues ||
       llvm::any_of(span,
                    [&](StringAttr dim) { return facts.get(dim).isDynamic; }))
     return false;
   dealer.addRepeats(span, repeats);
   return true;
+}
+
+/// Lets a few rows that all read the same part of `main` use one load of it.
+void Planner::shareLoads(Dealer &dealer) const {
+  constexpr int64_t kMostTerms = 128;
+  for (StringAttr dim : rows)
+    if (!llvm::is_contained(main.dims, dim))
+      dealer.addRepeats(dim, kMostTerms / dealer.countElements(span) /
+                                 dealer.countElements(rows));
 }
 
 //===----------------------------------------------------------------------===//
@@ -159,7 +170,12 @@ Dealer Planner::shareRow(int64_t threads) const {
     dealer.schedule.cluster = std::min(threads / kBlock, kLargestCluster);
     return dealer;
   }
-  dealer.fillThreads(span, std::min(threads, kLargeBlock));
+  threads = std::min(threads, kLargeBlock);
+  dealer.addThreads(inner.name, threads, span.size() > 1 ? lanes : threads);
+  // The rest of a line may belong to neighbouring rows, as channels' groups do.
+  if (span.size() > 1 && facts.get(main.dims[1]).isRow)
+    dealer.addThreads(main.dims[1], lanes / dealer.countThreads());
+  dealer.fillThreads(ArrayRef(span).drop_front(), threads);
   return dealer;
 }
 
@@ -174,6 +190,7 @@ std::optional<Dealer> Planner::keepRow(int64_t threads) const {
 Dealer Planner::streamRow(int64_t threads) const {
   Dealer dealer = shareRow(threads);
   dealer.addRepeats(span, countRepeats(kReducedVectors));
+  shareLoads(dealer);
   return dealer;
 }
 
@@ -189,7 +206,8 @@ Dealer Planner::planRows() const {
   dealer.fillThreads(rows, kSmallBlock);
   if (isBusy(dealer.countTiles(rows) * kSmallBlock / repeats))
     dealer.addRepeats(rows, countRepeats(kMappedVectors) * vector /
-                                dealer.countElements(span));
+                                dealer.countElements(span) /
+                                dealer.countElements(rows));
   return dealer;
 }
 
@@ -224,6 +242,11 @@ Dealer Planner::planColumns() const {
       return dealer;
   Dealer dealer = shareColumns(ways);
   dealer.addRepeats(span, length <= kWholeWindow ? length : repeats);
+  shareLoads(dealer);
+  if (isBusy(dealer.countTiles(rows) * kBlock / repeats))
+    dealer.addRepeats(rows, countRepeats(kMappedVectors) * vector /
+                                dealer.countElements(span) /
+                                dealer.countElements(rows));
   return dealer;
 }
 
@@ -248,7 +271,9 @@ Dealer Planner::planMap() const {
   int64_t repeats = countRepeats(kMappedVectors);
   if (isAligned) {
     dealer.addThreads(inner.name, kSmallBlock, 2 * kWarp);
-    dealer.addRepeats(inner.name, kReducedVectors);
+    // A short row is better whole than cut in two.
+    int64_t tiles = dealer.countTiles(inner.name);
+    dealer.addRepeats(inner.name, tiles <= kReducedVectors ? tiles : repeats);
     return dealer;
   }
   dealer.addThreads(inner.name, kBlock, lanes);
@@ -270,91 +295,10 @@ Schedule Planner::plan() {
   return planMap().schedule;
 }
 
-//===----------------------------------------------------------------------===//
-// Products
-//===----------------------------------------------------------------------===//
-
-constexpr int64_t kProductVector = 4;
-
-static void setProductVector(Dealer &dealer, const DimFacts &dim) {
-  dealer.setVector(dim.name,
-                   std::min(dim.getVectorWidth(kVectorBytes), kProductVector));
-}
-
-/// Brings a thread's share of a dimension up to `elements`.
-static void setShare(Dealer &dealer, StringAttr dim, int64_t elements) {
-  dealer.addRepeats(dim, elements / dealer.countElements(dim));
-}
-
-/// Each thread keeps a square of a product's results, as large as leaves every
-/// multiprocessor its blocks, and the L1 cache shares out the operands.
-static Schedule planProduct(const KernelFacts &facts, const Target &target) {
-  Dealer dealer(facts);
-  for (auto [name, threads] :
-       {std::pair(facts.reuse[1], 8), std::pair(facts.reuse[0], 16)}) {
-    setProductVector(dealer, facts.get(name));
-    dealer.addThreads(name, threads, threads);
-  }
-  Dims rows;
-  const DimFacts *summed = nullptr;
-  for (const DimFacts &dim : facts.dims) {
-    if (dim.isRow)
-      rows.push_back(dim.name);
-    else if (dim.isReduced &&
-             (!summed || dim.contiguousBytes >= summed->contiguousBytes))
-      summed = &dim;
-  }
-  int64_t largest = facts.reductions.size() == 1 ? 8 : 4;
-  for (int64_t side = 2; side <= largest; side *= 2)
-    for (StringAttr name : facts.reuse)
-      if (dealer.countTiles(rows) >= 4 * target.multiprocessors)
-        setShare(dealer, name, side);
-  if (summed) {
-    setProductVector(dealer, *summed);
-    setShare(dealer, summed->name, kProductVector);
-  }
-  return dealer.schedule;
-}
-
-/// An output dimension whose every tile repeats an earlier reduction, as the
-/// columns of attention's output repeat its scores; or null.
-static const DimFacts *findChained(const KernelFacts &facts) {
-  for (const DimFacts &dim : facts.dims)
-    if (dim.isOutput && !dim.isRow && !dim.isReduced &&
-        llvm::any_of(facts.reductions, [&](Operation *reduction) {
-          return hasDim(reduction->getResult(0), dim.name);
-        }))
-      return &dim;
-  return nullptr;
-}
-
-/// A few threads keep a whole row of results, and each repeats its scores.
-static Schedule planChain(const KernelFacts &facts, const DimFacts &columns) {
-  constexpr int64_t kColumns = 32, kMostThreads = 8;
-  Dealer dealer(facts);
-  setProductVector(dealer, columns);
-  int64_t threads = std::min<int64_t>(
-      llvm::PowerOf2Ceil(llvm::divideCeil(columns.size, kColumns)),
-      kMostThreads);
-  dealer.addThreads(columns.name, threads, threads);
-  setShare(dealer, columns.name, kColumns);
-  dealer.fillThreads(facts.sharer, kSmallBlock);
-  int64_t spare = 2;
-  for (const DimFacts &dim : facts.dims) {
-    if (!dim.isReduced || spare-- <= 0)
-      continue;
-    setProductVector(dealer, dim);
-    setShare(dealer, dim.name, spare ? 2 * kProductVector : kProductVector);
-  }
-  return dealer.schedule;
-}
-
 Schedule mlir::kgen::chooseThreadSchedule(const KernelFacts &facts,
                                           const Target &target) {
-  if (const DimFacts *columns = findChained(facts); columns && facts.sharer)
-    return planChain(facts, *columns);
-  if (!facts.reuse.empty())
-    return planProduct(facts, target);
+  if (std::optional<Schedule> product = chooseProductSchedule(facts, target))
+    return *product;
   const DimFacts *inner = facts.getInnermost();
   if (!inner)
     return {};

@@ -48,6 +48,48 @@ kgen.kernel @only_one_copy_is_stored(%y: memref<f32>, %value: f32)
 
 // -----
 
+!odd = tensor<256xi64, #tile.layout<n = [thread 32 by 1, reg 8]>>
+!part = tensor<256xf16, #tile.layout<n = [thread 32 by 1, reg 8]>>
+
+// Nothing proves the alignment, so it is tested.
+// CHECK-LABEL: @ragged_row
+// CHECK: arith.remui %{{.*}}, %c8_i64
+// CHECK: llvm.store {{.*}} : vector<8xf16>
+// CHECK: else
+// CHECK-COUNT-8: llvm.store {{.*}} : f16
+kgen.kernel @ragged_row(%y: memref<4x1237xf16>, %t: i64, %origin: i64)
+    attributes {grid = #kgen.grid<blocks = 1, threads = 32>} {
+  %ones = arith.constant dense<1.0> : !part
+  %n = tile.iota %origin : i64 -> !odd
+  tile.store %ones to %y[%t, %n : i64, !odd] in_bounds [true, false] : !part -> memref<4x1237xf16>
+}
+
+// -----
+
+!team = tensor<128xf32, #tile.layout<n = [thread 128 by 1]>>
+
+// Each of the four warps sends four bytes to each block.
+// CHECK-LABEL: @blocks_meet_in_a_cluster
+// CHECK: nvvm.mbarrier.init
+// CHECK: nvvm.cluster.arrive.relaxed
+// CHECK: nvvm.cluster.wait
+// CHECK: nvvm.mbarrier.arrive.expect_tx %{{.*}}, %c16_i32
+// CHECK: st.async
+// CHECK: nvvm.mbarrier.try_wait.parity
+// CHECK-COUNT-4: llvm.load {{.*}} !llvm.ptr<3>
+kgen.kernel @blocks_meet_in_a_cluster(%y: memref<f32>, %zero: f32)
+    attributes {grid = #kgen.grid<blocks = 2, threads = 64, cluster = 2>, tile.team_blocks = 2} {
+  %x = arith.constant dense<1.0> : !team
+  %sum = tile.reduce %x : !team into %zero : f32 {
+  ^bb0(%a: f32, %b: f32):
+    %0 = arith.addf %a, %b : f32
+    tile.yield %0 : f32
+  }
+  tile.store %sum to %y[] in_bounds [] : f32 -> memref<f32>
+}
+
+// -----
+
 !lanes = tensor<8xf32, #tile.layout<n = [thread 4 by 1, reg 2]>>
 
 // CHECK-LABEL: @lanes_shuffle
