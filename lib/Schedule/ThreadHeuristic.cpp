@@ -130,11 +130,18 @@ bool Planner::keepsAll(Dealer &dealer) const {
   return true;
 }
 
-/// Lets a few rows that all read the same part of `main` use one load of it.
+/// Lets a few rows that each combine `main` with an operand of their own use
+/// one load of it.
 void Planner::shareLoads(Dealer &dealer) const {
   constexpr int64_t kMostTerms = 128;
+  auto hasOperand = [&](StringAttr dim) {
+    return llvm::any_of(facts.accesses, [&](const AccessFacts &each) {
+      return each.isRead && llvm::is_contained(each.dims, dim) &&
+             llvm::is_contained(each.dims, span.front());
+    });
+  };
   for (StringAttr dim : rows)
-    if (!llvm::is_contained(main.dims, dim))
+    if (!llvm::is_contained(main.dims, dim) && hasOperand(dim))
       dealer.addRepeats(dim, kMostTerms / dealer.countElements(span) /
                                  dealer.countElements(rows));
 }

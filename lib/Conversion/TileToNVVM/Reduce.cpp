@@ -83,19 +83,25 @@ void Reducer::mergePublished(int64_t warps, Digit lanes,
 
 void Reducer::mergeWarps(Digit warps, Digit lanes) {
   int64_t threads = reduce->getParentOfType<KernelOp>().getGrid()->getThreads();
+  // Lanes that hold copies of a state write the same bits to one slot.
+  auto getSlot = [&](Integer id) {
+    return id / (lanes.stride * lanes.size) * lanes.stride + id % lanes.stride;
+  };
   SmallVector<std::pair<int64_t, int64_t>> arrays;
   for (Value bits : getPartialBits()) {
     int64_t bytes = bits.getType().getIntOrFloatBitWidth() / 8;
-    int64_t array = thread.allocateShared(threads * bytes, bytes);
+    int64_t array = thread.allocateShared(threads / lanes.size * bytes, bytes);
     arrays.emplace_back(array, bytes);
     LLVM::StoreOp::create(
-        builder, bits, thread.getSharedPointer(thread.getId() * bytes + array));
+        builder, bits,
+        thread.getSharedPointer(getSlot(thread.getId()) * bytes + array));
   }
   thread.syncTeam();
-  Integer first = thread.getId() - thread.getPosition(warps) * warps.stride;
+  Integer first =
+      getSlot(thread.getId() - thread.getPosition(warps) * warps.stride);
   mergePublished(warps.size, lanes, [&](size_t part, Integer warp) {
     auto [array, bytes] = arrays[part];
-    return (first + warp * warps.stride) * bytes + array;
+    return (first + warp * (warps.stride / lanes.size)) * bytes + array;
   });
   // The next iteration would overwrite what slower warps have yet to read.
   if (reduce->getParentOfType<scf::ForOp>())
