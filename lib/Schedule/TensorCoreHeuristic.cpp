@@ -291,7 +291,7 @@ Schedule::Work Orientation::getWork(const NamedSizes &tile, Shape shape,
 
 std::optional<std::pair<double, Schedule>>
 Orientation::price(Shape shape, const Target &target) const {
-  constexpr double kProductsPerClock = 2048;
+  constexpr double kProductsPerClock = 2048, kFetchedPerClock = 28;
   // Fetching a tile's edges costs as much as this many more rows and columns.
   // The tensor cores reach their peak at 128 by 256.
   constexpr double kEdge = 60, kPeak = 1 + kEdge / 128 + kEdge / 256;
@@ -315,8 +315,9 @@ Orientation::price(Shape shape, const Target &target) const {
     auto width = static_cast<double>(tile.lookup(product.columns));
     double depth = countTiles(dims, tile) *
                    static_cast<double>(tile.lookup(product.summed));
-    multiply += depth * (height * width + kEdge * (height + width)) /
-                (kPeak * kProductsPerClock);
+    multiply += depth * std::max((height * width + kEdge * (height + width)) /
+                                     (kPeak * kProductsPerClock),
+                                 (height + width) / kFetchedPerClock);
     padded += depth * height * width;
     useful += facts.count(dims);
   }

@@ -55,7 +55,8 @@ FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
                        getElementTypeOrSelf(type).getIntOrFloatBitWidth();
   if (staged.box ? staged.box->innerDim == outer
                  : getTileSize(type, outer) % panelWidth == 0 &&
-                       isContiguous(operand, outer, analysis))
+                       (getTileSize(type, inner) % panelWidth != 0 ||
+                        isContiguous(operand, outer, analysis)))
     std::swap(inner, outer);
   staged.type = SharedType::getChecked(
       [&] { return mma.emitError(); }, mma.getContext(), outer,
