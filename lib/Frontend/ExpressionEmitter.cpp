@@ -149,7 +149,7 @@ Value ExpressionEmitter::emitRead(const Expr &read, const Expr *fill) {
         llvm::any_of(ArrayRef(indices).take_front(statement.indices.size()),
                      [&](Index index) { return index.value == subscript; }))
       bareSubscripts.push_back(
-          {expr->token, name, dimension, sizes[dimension]});
+          {expr->token, name, dimension, sizes[dimension], isInBound});
     subscripts.push_back(at(expr->token).toInteger(subscript));
   }
   auto load =
@@ -306,6 +306,7 @@ bool ExpressionEmitter::isSize(const Expr &expr) const {
 }
 
 Value ExpressionEmitter::emitBound(const Expr &bound) {
+  llvm::SaveAndRestore inside(isInBound, true);
   Value value = emit(bound);
   if (value && isFloat(value))
     return error(bound.token, "a range needs integers, but this is a float; "

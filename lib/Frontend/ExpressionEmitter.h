@@ -79,6 +79,7 @@ private:
   DenseSet<Operation *> padded;
   /// Whether a condition stands around the expression being emitted.
   bool isGuarded = false;
+  bool isInBound = false;
 };
 
 } // namespace mlir::kgen::frontend

@@ -8,9 +8,12 @@ using namespace mlir::kgen::frontend;
 /// The size of the dimensions that `index` subscripts bare, or null if none.
 static Value inferFromReads(StringRef index, ArrayRef<BareSubscript> subscripts,
                             SizeEmitter &sizes) {
+  bool onlyBounds = llvm::all_of(subscripts, [&](const BareSubscript &use) {
+    return use.index != index || use.isInBound;
+  });
   const BareSubscript *first = nullptr;
   for (const BareSubscript &use : subscripts) {
-    if (use.index != index)
+    if (use.index != index || use.isInBound != onlyBounds)
       continue;
     if (!first)
       first = &use;

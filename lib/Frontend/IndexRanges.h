@@ -14,6 +14,8 @@ struct BareSubscript {
   StringRef tensor;
   size_t dimension;
   Value size;
+  /// It stands in the bounds of a `range`, whose offsets have an extra entry.
+  bool isInBound;
 };
 
 /// An output ranges over its shape. An intermediate's index takes its stated

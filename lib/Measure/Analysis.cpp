@@ -4,6 +4,7 @@
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
+#include "KGen/Dialect/KGen/Utils/Scans.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Pass/PassManager.h"
@@ -72,18 +73,36 @@ static bool isFloatArithmetic(Operation *op) {
              op);
 }
 
+/// A scan evaluates each of its terms once.
+static double countFloatOperations(ModuleOp fixed) {
+  OwningOpRef<ModuleOp> formed = fixed.clone();
+  transform(*formed, createOutlineReductionsPass());
+  transform(*formed, createFormScansPass());
+  double operations = 0;
+  formed->walk([&](Operation *op) {
+    auto statement = op->getParentOfType<StatementOp>();
+    if (!isFloatArithmetic(op))
+      return;
+    auto reduce = dyn_cast<ReduceOp>(op);
+    Block *block = reduce ? reduce.getBody() : op->getBlock();
+    double count = countEvaluations(block);
+    if (auto scan = statement ? matchScan(statement) : std::nullopt)
+      count /=
+          static_cast<double>(std::max<int64_t>(getStaticRange(scan->n), 1));
+    operations += count;
+  });
+  return operations;
+}
+
 Cost getCost(ModuleOp fixed) {
   OwningOpRef<ModuleOp> isolated = isolateReductions(fixed);
   Cost cost{.bytes = getLeastTraffic(*isolated)};
-  double operations = 0, mostTerms = 0;
-  isolated->walk([&](Operation *op) {
-    auto reduce = dyn_cast<ReduceOp>(op);
-    double count = countEvaluations(reduce ? reduce.getBody() : op->getBlock());
-    if (isFloatArithmetic(op))
-      operations += count;
-    SmallVector<Factor> factors;
-    if (!reduce || (factors = getFactors(reduce)).empty())
+  double mostTerms = 0;
+  isolated->walk([&](ReduceOp reduce) {
+    SmallVector<Factor> factors = getFactors(reduce);
+    if (factors.empty())
       return;
+    double count = countEvaluations(reduce.getBody());
     cost.flops += 2 * count;
     if (count <= mostTerms)
       return;
@@ -96,7 +115,7 @@ Cost getCost(ModuleOp fixed) {
             std::max(cost.operandBits, factor.type.getIntOrFloatBitWidth());
   });
   if (cost.flops == 0)
-    cost.flops = operations;
+    cost.flops = countFloatOperations(fixed);
   return cost;
 }
 

@@ -3,6 +3,7 @@
 // in one step.
 
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/IR/ScanOps.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -11,6 +12,8 @@ constexpr int64_t kVectorBytes = 16;
 constexpr int64_t kWarp = 32;
 constexpr int64_t kBlockThreads = 256;
 constexpr int64_t kMaxBlockThreads = 512;
+/// More scans than this would overflow shared memory in the largest block.
+constexpr unsigned kFewScans = 4;
 /// What a thread holds of a tile: enough to keep its loads in flight, and to
 /// make shuffles rare beside plain merges.
 constexpr int64_t kElements = 16;
@@ -55,9 +58,12 @@ Schedule mlir::kgen::chooseScanSchedule(const KernelFacts &facts,
 
   int64_t threads = 1;
   if (inner == &scanned) {
-    threads = spread(schedule, scanned,
-                     lines < multiprocessors ? kMaxBlockThreads : kBlockThreads,
-                     repeats, vector);
+    bool isWide = lines < multiprocessors &&
+                  llvm::hasNItemsOrLess(KernelOp(facts.kernel).getOps<ScanOp>(),
+                                        kFewScans);
+    threads =
+        spread(schedule, scanned, isWide ? kMaxBlockThreads : kBlockThreads,
+               repeats, vector);
   } else if (!inner->isRow) {
     threads = spread(schedule, *inner, kBlockThreads, repeats, vector);
   } else if (lines >= multiprocessors *

@@ -1,8 +1,7 @@
 // With chunks of C terms, a scan `y[n]` becomes
 //
-//   totals[c]  = the reduction of chunk c
-//   local[c,i] = the scan of chunk c
-//   before[c]  = the exclusive scan of the totals
+//   local[c,i] = the inclusive scan of chunk c
+//   before[c]  = the exclusive scan of each chunk's last element
 //   y[n]       = the reduction of before[n // C] and local[n // C, n % C]
 
 #include "CutScans.h"
@@ -17,7 +16,7 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
-/// Cutting moves over twice the bytes, and so loses to this many whole lines.
+/// Cutting moves twice the bytes, and so loses to this many whole lines.
 constexpr double kEnoughBlocks = 16;
 /// One block scans about so many elements while the extra kernels start.
 constexpr double kLeastElements = 1 << 17;
@@ -40,7 +39,7 @@ public:
 
 private:
   StatementOp start(StringRef suffix, ArrayRef<Value> sizes);
-  StatementOp buildChunks(bool isScan);
+  StatementOp buildLocal();
   Integer startReduction(Value size);
   Value read(StatementOp source, StatementOp reader, ValueRange subscripts);
 
@@ -95,25 +94,24 @@ Value Cutter::read(StatementOp source, StatementOp reader,
   return LoadOp::create(builder, reduction.getType(), source, all);
 }
 
-StatementOp Cutter::buildChunks(bool isScan) {
-  StatementOp chunks =
-      isScan ? start(".local", {count, length}) : start(".totals", {count});
-  auto indices = llvm::to_vector_of<Value>(chunks.getBody()->getArguments());
+StatementOp Cutter::buildLocal() {
+  StatementOp local = start(".local", {count, length});
+  auto indices = llvm::to_vector_of<Value>(local.getBody()->getArguments());
   Integer chunk(builder, indices[position]);
-  if (isScan)
-    indices.erase(indices.begin() + position);
+  indices.erase(indices.begin() + position);
   IRMapping mapping;
   mapping.map(scan.getBody()->getArguments(), indices);
   for (Operation &op : *scan.getBody())
     builder.clone(op, mapping);
 
-  ReduceOp inner = getReduction(chunks);
+  ReduceOp inner = getReduction(local);
   inner->setOperand(match.j.getArgNumber(), length);
-  Value index = mapping.lookup(match.j);
-  Operation *bound = *indices[position].user_begin();
+  auto bound = cast<arith::CmpIOp>(*indices[position].user_begin());
+  bound.setPredicate(match.reverse ? arith::CmpIPredicate::sge
+                                   : arith::CmpIPredicate::sle);
   builder.setInsertionPointToStart(inner.getBody());
-  Value j = chunk * length + index;
-  index.replaceUsesWithIf(j, [&](OpOperand &use) {
+  Value j = chunk * length + bound.getLhs();
+  bound.getLhs().replaceUsesWithIf(j, [&](OpOperand &use) {
     return use.getOwner() != bound && use.getOwner() != j.getDefiningOp();
   });
 
@@ -123,35 +121,38 @@ StatementOp Cutter::buildChunks(bool isScan) {
   Integer filter = Integer(builder, j) < getIndexSize(match.j);
   if (match.filter)
     filter = filter & mapping.lookupOrDefault(match.filter);
-  yield.getFilterMutable().assign(isScan ? filter & bound->getResult(0)
-                                         : filter);
+  yield.getFilterMutable().assign(filter & bound.getResult());
   if (old != bound)
     old->erase();
-  if (!isScan)
-    bound->erase();
-  return chunks;
+  return local;
 }
 
 void Cutter::run() {
-  StatementOp totals = buildChunks(/*isScan=*/false);
-  StatementOp local = buildChunks(/*isScan=*/true);
+  Integer two(builder, 2), last = match.reverse ? length.like(0) : length - 1;
+  StatementOp local = buildLocal();
 
   StatementOp before = start(".before", {count});
   Value chunk = before.getBody()->getArgument(position);
   Integer other = startReduction(count);
-  Value total = read(totals, before, {other});
+  Value total = read(local, before, {other, last});
   YieldOp::create(builder, total,
                   match.reverse ? other > chunk : other < chunk);
 
-  builder.setInsertionPoint(scan);
-  Integer two(builder, 2);
   StatementOp whole = start("", {getIndexSize(match.n)});
   Integer n(builder, whole.getBody()->getArgument(position));
   chunk = n.apply<FloorDivOp>(length);
-  Value own = read(local, whole, {chunk, n.apply<ModOp>(length)});
-  Integer earlier(builder, read(before, whole, chunk));
-  Integer side = startReduction(two);
-  YieldOp::create(builder, side.equals(0).select(earlier, own), Value());
+  Integer place = n.apply<ModOp>(length);
+  if (match.exclusive)
+    place = place + (match.reverse ? 1 : -1);
+  Value own = read(local, whole, {chunk, place});
+  Value earlier = read(before, whole, chunk);
+  Integer isEarlier = startReduction(two).equals(0);
+  Value term = arith::SelectOp::create(builder, isEarlier, earlier, own);
+  YieldOp::create(
+      builder, term,
+      match.exclusive
+          ? Value(isEarlier | place.compare(arith::CmpIPredicate::ult, length))
+          : Value());
   scan.replaceAllUsesWith(whole.getResult());
   scan.erase();
 }
