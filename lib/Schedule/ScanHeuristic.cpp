@@ -19,6 +19,8 @@ constexpr unsigned kFewScans = 4;
 constexpr int64_t kElements = 16;
 /// Threads side by side whose vectors make up a 128-byte line.
 constexpr int64_t kLineThreads = 8;
+/// Columns enough for a multiprocessor to run two blocks of two such lines.
+constexpr double kManyColumns = 128;
 
 /// Gives `dim` up to `most` threads that each take up to `repeats` vectors, and
 /// returns how many it could use.
@@ -37,6 +39,20 @@ static int64_t spread(Schedule &schedule, const DimFacts &dim, int64_t most,
   schedule.vectors[dim.name] = vector;
   schedule.tile[dim.name] = threads * repeats * vector;
   return threads;
+}
+
+/// The threads that share a contiguous line, if a multiprocessor has `lines`.
+static int64_t countLineThreads(KernelOp kernel, double lines) {
+  constexpr double kBusyWarps = 16;
+  auto scans = kernel.getOps<ScanOp>();
+  // Every thread merges all the warps' totals, which takes nearly half the time
+  // of a scan with a costly merge, such as logsumexp's.
+  if (lines >= kBusyWarps && llvm::any_of(scans, [](ScanOp scan) {
+        return scan.getInputs().size() > 1;
+      }))
+    return kWarp;
+  return lines < 1 && llvm::hasNItemsOrLess(scans, kFewScans) ? kMaxBlockThreads
+                                                              : kBlockThreads;
 }
 
 Schedule mlir::kgen::chooseScanSchedule(const KernelFacts &facts,
@@ -58,12 +74,9 @@ Schedule mlir::kgen::chooseScanSchedule(const KernelFacts &facts,
 
   int64_t threads = 1;
   if (inner == &scanned) {
-    bool isWide = lines < multiprocessors &&
-                  llvm::hasNItemsOrLess(KernelOp(facts.kernel).getOps<ScanOp>(),
-                                        kFewScans);
-    threads =
-        spread(schedule, scanned, isWide ? kMaxBlockThreads : kBlockThreads,
-               repeats, vector);
+    threads = spread(schedule, scanned,
+                     countLineThreads(facts.kernel, lines / multiprocessors),
+                     repeats, vector);
   } else if (!inner->isRow) {
     threads = spread(schedule, *inner, kBlockThreads, repeats, vector);
   } else if (lines >= multiprocessors *
@@ -75,9 +88,12 @@ Schedule mlir::kgen::chooseScanSchedule(const KernelFacts &facts,
     // Every column is merged between threads, so each takes few, and takes
     // consecutive steps of them.
     vector = std::min<int64_t>(vector, 4);
-    threads = spread(schedule, *inner, kLineThreads, 1, vector);
-    threads *= spread(schedule, scanned, kBlockThreads / threads, 1,
-                      2 * kElements / vector);
+    bool hasMany = lines >= multiprocessors * kManyColumns;
+    threads =
+        spread(schedule, *inner, kLineThreads * (hasMany ? 2 : 1), 1, vector);
+    threads *=
+        spread(schedule, scanned, kBlockThreads / (hasMany ? 2 : 1) / threads,
+               1, 2 * kElements / vector);
   }
   for (const DimFacts &dim : llvm::reverse(facts.dims))
     if (dim.isRow && !schedule.threads.contains(dim.name) &&

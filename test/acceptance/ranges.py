@@ -36,7 +36,7 @@ def paged(q, k, v, table, length):
     )
 
 
-def garbage_in_first_page(x, _):
+def garbage_at_start(x, _):
     return x.index_fill(0, torch.tensor([0]), NAN)
 
 
@@ -101,14 +101,28 @@ CASES = [
         },
     ),
     edge(
+        "attention_to_packed_keys",
+        dict(B=3, S=70, L=400, D=64, E="B + 1"),
+        "q:bf16[B,S,D] k:bf16[L,D] v:bf16[L,D] start:i32[E] -> o:bf16[B,S,D]",
+        [
+            "s[b,i,j] = sum(q[b,i,d] * k[j,d] for d in D) / 8",
+            "z[b,i] = logsumexp(s[b,i,j] for j in range(start[b], start[b+1]))",
+            "o[b,i,d] = sum(exp(s[b,i,j] - z[b,i]) * v[j,d] for j in range(start[b], start[b+1]))",
+        ],
+        lambda q, k, v, start: torch.stack(
+            [(rows @ ks.T / 8).softmax(-1) @ vs for rows, ks, vs in zip(q, segments(k, start), segments(v, start))]
+        ),
+        {"k": garbage_at_start, "v": garbage_at_start, "start": constant([1, 130, 131, 390])},
+    ),
+    edge(
         "paged_attention",
         dict(T=3, H=4, D=64, M=20, P=PAGE, C="T * M + 1", L="M * P"),
         "q:bf16[T,H,D] k:bf16[C,P,H,D] v:bf16[C,P,H,D] table:i32[T,M] length:i32[T] -> o:bf16[T,H,D]",
         softmax_over("[table[t,j//P],j%P,h,d]", "range(length[t])"),
         paged,
         {
-            "k": garbage_in_first_page,
-            "v": garbage_in_first_page,
+            "k": garbage_at_start,
+            "v": garbage_at_start,
             "table": page_table([1, 320, 131]),
             "length": constant([1, 320, 131]),
         },

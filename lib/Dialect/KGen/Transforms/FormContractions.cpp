@@ -148,10 +148,14 @@ Value ContractionFormer::buildOperand(const Side &side) {
     if (!isSummed(condition) ||
         (scores && llvm::is_contained(scores.getConditions(), condition)))
       continue;
-    if (side.covers(condition))
-      conditions.push_back(condition);
-    else if (failed(
-                 projectCondition(builder, condition, side.dims, conditions)))
+    if (!side.covers(condition) &&
+        succeeded(projectCondition(builder, condition, side.dims, conditions)))
+      continue;
+    // The side takes on the condition's dimensions, as a batch.
+    conditions.push_back(condition);
+    SmallVector<Value> all = conditions;
+    all.push_back(value);
+    if (builder.unite(all).size() == getDims(mask).size())
       return {};
   }
   auto along = llvm::filter_to_vector(mask.getAlong(), [&](Value iota) {
