@@ -13,6 +13,8 @@ constexpr double kLeastBytesPerPart = 32 << 10;
 constexpr double kBytesPerStateByte = 8;
 /// Rounding errors of float32 add up to its tolerance in some 2^20 steps.
 constexpr double kMostSteps = 1 << 14;
+/// A merge of about as many terms would be split in its turn, without end.
+constexpr double kLeastTermsPerPart = 32;
 constexpr double kMostWays = 1 << 16;
 /// So many threads keep a multiprocessor's share of the memory busy.
 constexpr int64_t kResidentThreads = 1024;
@@ -85,7 +87,7 @@ static double countWaysToFill(const Draft &draft, const Target &target) {
 static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
                        const Target &target) {
   KernelOp kernel = draft.facts.kernel;
-  double bytes = 0, itemBytes = 0, stateBytes = 0, steps = 0;
+  double bytes = 0, itemBytes = 0, stateBytes = 0, steps = 0, terms = 0;
   for (ReadOp read : kernel.getOps<ReadOp>()) {
     if (!hasDim(read, dim.name))
       continue;
@@ -94,6 +96,7 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
   }
   for (Operation *reduction : findSplittable(kernel, dim.name)) {
     steps = std::max(steps, draft.countTiles(getReducedDims(reduction)));
+    terms = std::max(terms, draft.facts.count(getReducedDims(reduction)));
     for (Value state : reduction->getResults())
       stateBytes += draft.countBytes(state);
   }
@@ -107,7 +110,7 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
                     itemBytes / kLeastBytesPerPart);
   ways = std::min({std::max(ways, steps / kMostSteps), kMostWays,
                    slack * bytes / (stateBytes * kBytesPerStateByte),
-                   draft.countTiles(dim.name)});
+                   draft.countTiles(dim.name), terms / kLeastTermsPerPart});
   // Parts of whole tiles need no masks, and keep accesses aligned.
   // On tensor cores a power of two leaves more tiles to choose from.
   auto multiple = static_cast<uint64_t>(draft.getTile(dim.name));
