@@ -134,14 +134,16 @@ def write_window(d: Definition) -> None:
 def spell_softmax(d: Definition, rows: str, condition: str | None) -> tuple[str, str, str]:
     """The numerator and the denominator of the softmax of `s` along j, and the filter that their users need."""
     dice, score = d.dice, f"s[{rows},j]"
-    only = ""
+    only, takes_logarithm = "", dice.chance(0.15)
     if condition and dice.chance(0.4):
         only = f" if {condition}"
     elif condition:
         masked = [f"{score} if {condition} else -inf", f"{score} + (0 if {condition} else -inf)"]
-        d.compute.append(f"z[{rows},j] = {dice.choice([*masked, f'-1e30 if not ({condition}) else {score}'])}")
+        # In a row of -1e30, a logsumexp loses its logarithm even in float64.
+        masked.append(f"{'-inf' if takes_logarithm else '-1e30'} if not ({condition}) else {score}")
+        d.compute.append(f"z[{rows},j] = {dice.choice(masked)}")
         score = f"z[{rows},j]"
-    if dice.chance(0.15):
+    if takes_logarithm:
         d.compute.append(f"top[{rows}] = logsumexp({score} for j in J{only})")
         return f"exp({score} - top[{rows}])", "1", only
     d.compute.append(f"top[{rows}] = max({score} for j in J{only})")

@@ -55,10 +55,11 @@ def parse_kernels(linalg: str) -> dict[str, Kernel]:
         iotas = re.findall(r"kgen\.iota (?:size \S+ hint (\d+) )?: tensor<(\d+|\?)xi64, #kgen\.over<(\w+)>", text)
         sizes = {dim: int(hint or size) for hint, size, dim in iotas}
         products = [tuple(find_dims(line)[:3]) for line in text.splitlines() if "linalg.contract" in line]
-        written = {dim for line in re.findall(r"kgen\.write.*", text) for dims in find_dims(line) for dim in dims}
+        writes = [{dim for dims in find_dims(line) for dim in dims} for line in re.findall(r"kgen\.write.*", text)]
+        shapes = find_dims(text) + [tuple(sorted(dims)) for dims in writes]
         reductions = [find_dims(line) for line in text.splitlines() if '"reduction"' in line]
         reduced = {dim for dims in [*reductions, *products] for dim in dims[0] if dim not in dims[-1]}
-        kernels[text[: text.index("(")]] = Kernel(sizes, find_dims(text), products, written, reduced)
+        kernels[text[: text.index("(")]] = Kernel(sizes, shapes, products, set().union(*writes), reduced)
     return kernels
 
 
