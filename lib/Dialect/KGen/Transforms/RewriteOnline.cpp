@@ -4,6 +4,8 @@
 
 #include "Algebra.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "OnlineVariance.h"
+#include "Reindexer.h"
 #include "llvm/ADT/SetOperations.h"
 
 namespace mlir::kgen {
@@ -348,13 +350,11 @@ struct RewriteOnline : mlir::kgen::impl::RewriteOnlinePassBase<RewriteOnline> {
     KernelBuilder builder(kernel);
     for (Operation *op :
          llvm::to_vector_of<Operation *>(kernel.getOps<linalg::GenericOp>()))
-      if (isa_and_nonnull<arith::MaximumFOp>(getMergeOp(op)))
-        if (auto scores = op->getOperand(0).getDefiningOp<MaskOp>())
-          OnlineRewriter(builder, op, scores).run();
-    for (Operation &op :
-         llvm::make_early_inc_range(llvm::reverse(*kernel.getBody())))
-      if (isOpTriviallyDead(&op))
-        op.erase();
+      if (!isa_and_nonnull<arith::MaximumFOp>(getMergeOp(op)))
+        rewriteVariance(builder, op);
+      else if (auto scores = op->getOperand(0).getDefiningOp<MaskOp>())
+        OnlineRewriter(builder, op, scores).run();
+    eraseDeadOps(kernel);
     llvm::for_each(kernel.getOps<CentreOp>(), relaxSoftCap);
   }
 };

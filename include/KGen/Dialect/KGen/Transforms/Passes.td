@@ -231,6 +231,9 @@ def RewriteOnlinePass : Pass<"kgen-rewrite-online", "KernelOp"> {
     ```
     sum(exp(centre(s, m)[j]) * v[j] for j in L) * (1 / total)
     ```
+
+    Likewise the sum of `(x - mean(x)) ** 2` over a long row becomes a reduction
+    of counts, means and such sums, unless the kernel also writes along the row.
   }];
   let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
 }
