@@ -6,10 +6,12 @@
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
 #include "KGen/Schedule/Schedule.h"
 #include "KGen/Support/Nesting.h"
+#include "mlir/Bytecode/BytecodeReader.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Dialect/Transform/Transforms/TransformInterpreterUtils.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/Support/MemoryBufferRef.h"
 
 namespace mlir::kgen {
 #define GEN_PASS_DEF_APPLYSCHEDULEPASS
@@ -39,6 +41,12 @@ static OwningOpRef<ModuleOp> parseSchedule(StringRef text,
     emitError(UnknownLoc::get(context))
         << "a schedule may have at most " << kMaxScheduleBytes << " bytes and "
         << kMaxScheduleNesting << " nested brackets";
+    return {};
+  }
+  // The parser would take it, and the limits above say nothing about it.
+  if (isBytecode(llvm::MemoryBufferRef(text, "schedule"))) {
+    emitError(UnknownLoc::get(context),
+              "a schedule must be text, not bytecode");
     return {};
   }
   return parseSourceString<ModuleOp>(text.str(), context, "schedule");
