@@ -20,33 +20,46 @@ static void setShare(Dealer &dealer, StringAttr dim, int64_t elements) {
   dealer.addRepeats(dim, elements / dealer.countElements(dim));
 }
 
+/// The summed dimension that most of the memory is contiguous along.
+static const DimFacts &findSummed(const KernelFacts &facts) {
+  return *llvm::max_element(facts.dims,
+                            [](const DimFacts &a, const DimFacts &b) {
+                              return std::pair(a.isReduced, a.contiguousBytes) <
+                                     std::pair(b.isReduced, b.contiguousBytes);
+                            });
+}
+
 /// Each thread keeps a square of a product's results, as large as leaves every
 /// multiprocessor its blocks, and the L1 cache shares out the operands.
 static Schedule planProduct(const KernelFacts &facts, const Target &target) {
+  constexpr int64_t kLongSum = 256;
+  const DimFacts &summed = findSummed(facts);
   Dealer dealer(facts);
-  for (auto [name, threads] :
-       {std::pair(facts.reuse[1], 8), std::pair(facts.reuse[0], 16)}) {
+  setProductVector(dealer, summed);
+  // The cache serves one line at a time, so neighbouring threads share the sum
+  // where different columns would each take a line.
+  bool sharesSum = summed.size >= kLongSum &&
+                   llvm::any_of(facts.accesses, [&](const AccessFacts &access) {
+                     return access.contiguous == summed.name &&
+                            llvm::is_contained(access.dims, facts.reuse[1]);
+                   });
+  if (sharesSum)
+    dealer.addThreads(summed.name, 4);
+  for (auto [name, threads] : {std::pair(facts.reuse[1], 8),
+                               std::pair(facts.reuse[0], sharesSum ? 8 : 16)}) {
     setProductVector(dealer, facts.get(name));
     dealer.addThreads(name, threads, threads);
   }
   Dims rows;
-  const DimFacts *summed = nullptr;
-  for (const DimFacts &dim : facts.dims) {
+  for (const DimFacts &dim : facts.dims)
     if (dim.isRow)
       rows.push_back(dim.name);
-    else if (dim.isReduced &&
-             (!summed || dim.contiguousBytes >= summed->contiguousBytes))
-      summed = &dim;
-  }
   int64_t largest = facts.reductions.size() == 1 ? 8 : 4;
   for (int64_t side = 2; side <= largest; side *= 2)
     for (StringAttr name : facts.reuse)
       if (dealer.countTiles(rows) >= 4 * target.multiprocessors)
         setShare(dealer, name, side);
-  if (summed) {
-    setProductVector(dealer, *summed);
-    setShare(dealer, summed->name, kProductVector);
-  }
+  setShare(dealer, summed.name, kProductVector);
   return dealer.schedule;
 }
 

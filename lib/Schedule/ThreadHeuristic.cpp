@@ -161,7 +161,10 @@ int64_t Planner::countRowThreads(const Dealer &empty) const {
   bool takesCluster =
       isRevisited || useful <= kWidest || isBusy(count * kWidest);
   int64_t most = takesCluster ? std::clamp(useful, kBlock, kWidest) : kBlock;
-  int64_t threads = std::clamp(useful, isAligned ? kWarp : lanes, kBlock);
+  // Where rows abound, small blocks lose less at the barriers in their loops.
+  bool isSmall = !isRevisited && isBusy(count * kSmallBlock / 4);
+  int64_t threads = std::clamp(useful, isAligned ? kWarp : lanes,
+                               isSmall ? kSmallBlock : kBlock);
   while (threads < std::min(most, vectors) && !isBusy(count * threads))
     threads *= 2;
   return threads;
@@ -174,7 +177,7 @@ Dealer Planner::shareRow(int64_t threads) const {
       dealer.countTiles(inner.name) >= threads &&
       threads <= kLargeBlock * kLargestCluster) {
     dealer.addThreads(inner.name, threads, threads);
-    dealer.schedule.cluster = std::min(threads / kBlock, kLargestCluster);
+    dealer.schedule.cluster = std::min(threads / kSmallBlock, kLargestCluster);
     return dealer;
   }
   threads = std::min(threads, kLargeBlock);
@@ -273,9 +276,11 @@ Dealer Planner::planTranspose(const DimFacts &other) const {
   return dealer;
 }
 
+/// Many small blocks beat fewer that each take more.
 Dealer Planner::planMap() const {
   Dealer dealer = start();
-  int64_t repeats = countRepeats(kMappedVectors);
+  int64_t repeats =
+      countRepeats(std::max<int64_t>(kMappedVectors / streams, 1));
   if (isAligned) {
     dealer.addThreads(inner.name, kSmallBlock, 2 * kWarp);
     // A short row is better whole than cut in two.
@@ -283,9 +288,9 @@ Dealer Planner::planMap() const {
     dealer.addRepeats(inner.name, tiles <= kReducedVectors ? tiles : repeats);
     return dealer;
   }
-  dealer.addThreads(inner.name, kBlock, lanes);
-  dealer.fillThreads(rows, kBlock);
-  if (isBusy(dealer.countTiles(rows) * kBlock / (8 * repeats)))
+  dealer.addThreads(inner.name, kSmallBlock, lanes);
+  dealer.fillThreads(rows, kSmallBlock);
+  if (isBusy(dealer.countTiles(rows) * kSmallBlock / (8 * repeats)))
     dealer.addRepeats(rows, repeats);
   return dealer;
 }
