@@ -55,6 +55,7 @@ private:
   Dealer shareColumns(int64_t ways) const;
   Dealer planColumns() const;
   Dealer planTranspose(const DimFacts &other) const;
+  bool hasHeavyColumns() const;
   Dealer planMap() const;
 
   const KernelFacts &facts;
@@ -276,6 +277,17 @@ Dealer Planner::planTranspose(const DimFacts &other) const {
   return dealer;
 }
 
+/// Whether what all rows share outweighs a row, as a batch norm's four
+/// parameters do, and so is better loaded once for several.
+bool Planner::hasHeavyColumns() const {
+  int64_t bytes = 0;
+  for (const AccessFacts &access : facts.accesses)
+    if (access.contiguous == inner.name &&
+        access.dims.size() < main.dims.size())
+      bytes += access.elementBytes;
+  return bytes > 2 * main.elementBytes;
+}
+
 /// Many small blocks beat fewer that each take more.
 Dealer Planner::planMap() const {
   Dealer dealer = start();
@@ -290,7 +302,11 @@ Dealer Planner::planMap() const {
   }
   dealer.addThreads(inner.name, kSmallBlock, lanes);
   dealer.fillThreads(rows, kSmallBlock);
-  if (isBusy(dealer.countTiles(rows) * kSmallBlock / (8 * repeats)))
+  if (!isBusy(dealer.countTiles(rows) * kSmallBlock / (8 * repeats)))
+    return dealer;
+  if (hasHeavyColumns())
+    dealer.addRepeats(ArrayRef(rows).drop_front(), kReducedVectors);
+  else
     dealer.addRepeats(rows, repeats);
   return dealer;
 }

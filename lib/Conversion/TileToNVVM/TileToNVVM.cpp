@@ -216,13 +216,27 @@ static LogicalResult checkConvertible(Operation *op) {
   }));
 }
 
-/// Whether a thread holds so much of a row that every register counts.
-static bool keepsLongRow(KernelOp kernel) {
-  constexpr int64_t kManyRegisters = 48;
-  return llvm::any_of(kernel.getOps<ReduceOp>(), [](ReduceOp reduce) {
-    return getLayout(reduce.getInputs().front().getType()).countRegisters() >
-           kManyRegisters;
+/// How many blocks ptxas must leave registers for; 0 lets it guess. It then
+/// saves registers by putting loads off until the earlier ones have been used,
+/// which does no harm only where a whole row is kept anyway.
+static int64_t countResidentBlocks(KernelOp kernel) {
+  constexpr int64_t kLongRow = 48, kLargeProduct = 128;
+  /// Each has 128 registers, and together they hide a product's loads.
+  constexpr int64_t kProductThreads = 512;
+  // ptxas ignores setmaxnreg unless it knows the registers at launch.
+  if (!kernel.getOps<RolesOp>().empty())
+    return 1;
+  int64_t blocks = 1;
+  kernel.walk([&](ReduceOp reduce) {
+    int64_t terms =
+        getLayout(reduce.getInputs().front().getType()).countRegisters();
+    if (terms > kLargeProduct)
+      blocks = std::max<int64_t>(
+          kProductThreads / kernel.getGrid()->getThreads(), 1);
+    else if (terms > kLongRow && blocks == 1 && reduce->getParentOp() == kernel)
+      blocks = 0;
   });
+  return blocks;
 }
 
 static void setLaunchAttributes(LLVM::LLVMFuncOp function, KernelOp kernel,
@@ -242,12 +256,9 @@ static void setLaunchAttributes(LLVM::LLVMFuncOp function, KernelOp kernel,
   if (grid.getCluster() > 1)
     function->setAttr(NVVM::NVVMDialect::getClusterDimAttrName(),
                       getDims(grid.getCluster()));
-  // ptxas ignores setmaxnreg unless it knows the registers at launch. And
-  // left to guess the blocks of a multiprocessor, it saves registers by putting
-  // loads off until the earlier ones have been used.
-  if (!keepsLongRow(kernel))
+  if (int64_t blocks = countResidentBlocks(kernel))
     function->setAttr(NVVM::NVVMDialect::getMinctasmAttrName(),
-                      builder.getI32IntegerAttr(1));
+                      builder.getI32IntegerAttr(static_cast<int32_t>(blocks)));
 }
 
 static LogicalResult convert(KernelOp kernel, int64_t sharedLimit) {
