@@ -241,8 +241,12 @@ Dealer Planner::planColumns() const {
   constexpr int64_t kWholeWindow = 9;
   Dealer empty = start();
   int64_t length = empty.countTiles(span), ways = 1;
-  int64_t repeats =
-      countRepeats(2 * kReducedVectors) / std::min<int64_t>(streams, 4);
+  // A state of several parts takes registers as several reads do.
+  int64_t parts = streams;
+  for (Operation *reduction : facts.reductions)
+    parts = std::max<int64_t>(parts, reduction->getNumResults());
+  int64_t repeats = countRepeats(2 * kReducedVectors) /
+                    llvm::bit_floor(std::min<uint64_t>(parts, 4));
   while (ways * lanes < kBlock && ways * 2 * kReducedVectors <= length &&
          !isBusy(empty.countTiles(rows) * ways / 2))
     ways *= 2;
