@@ -96,6 +96,22 @@ static Value stripScalings(Value value, double &factor) {
   return value;
 }
 
+/// Repeats on `replacement` the scalings that lead from `bare` to `value`. One
+/// factor for them all would round otherwise, and no score might then equal the
+/// maximum.
+static Value repeatScalings(KernelBuilder &builder, Value value, Value bare,
+                            Value replacement) {
+  if (value == bare)
+    return replacement;
+  Value inner = matchScaling(value)->first;
+  MappedOp mapped = getMappedOp(value);
+  Value constant = mapped.operands[mapped.operands[0] == inner];
+  inner = repeatScalings(builder, inner, bare, replacement);
+  return mapped.is<arith::MulFOp>()
+             ? builder.apply<arith::MulFOp>({inner, constant})
+             : builder.apply<arith::DivFOp>({inner, constant});
+}
+
 /// Strips `x if c else otherwise`, as often as it occurs, and collects each c.
 static Value stripSelects(Value value, double otherwise,
                           SmallVectorImpl<Value> &conditions) {
@@ -221,8 +237,7 @@ Value OnlineRewriter::exposeConditions(Value value,
     Value inner = exposeConditions(scaling->first, conditions);
     return inner == scaling->first
                ? value
-               : builder.apply<arith::MulFOp>(
-                     {inner, builder.getConstant(type, scaling->second)});
+               : repeatScalings(builder, value, scaling->first, inner);
   }
   if (!mapped.is<arith::AddFOp>())
     return value;
@@ -305,14 +320,13 @@ void OnlineRewriter::run() {
   builder.setInsertionPoint(maximum.getDefiningOp());
   builder.setLoc(maximum.getLoc());
   SmallVector<Value> conditions = scores.getConditions();
-  Value bare =
-      stripScalings(exposeConditions(scores.getValue(), conditions), scale);
+  Value exposed = exposeConditions(scores.getValue(), conditions);
+  Value bare = stripScalings(exposed, scale);
   bareScores =
       builder.mask(bare, conditions, scores.getAlong(), scores.getFill());
   bareMaximum = builder.reduceWith<arith::MaximumFOp>(
       bareScores, scores.getFill(), scores.getAlong());
-  Value scaled = builder.apply<arith::MulFOp>(
-      {bareMaximum, builder.getConstant(type, scale)});
+  Value scaled = repeatScalings(builder, exposed, bare, bareMaximum);
 
   // Last first, since a later sum may divide by an earlier one's result.
   for (Operation *op : llvm::reverse(sums))
