@@ -81,7 +81,9 @@ def draw_cpu_steps(dice: Dice, kernel: Kernel) -> list[str]:
     tile = dict.fromkeys(kernel.sizes, 1)
     for dim in dice.shuffled(list(tile)):
         size = dice.choice([1, 2, 3, 4, 5, 8, 8, 12, 16, 16, 17, 32, 64, max(kernel.sizes[dim], 1)])
-        if kernel.count_most(tile | {dim: size}) <= 256:
+        wider = tile | {dim: size}
+        terms = [math.prod(wider[each] for each in {*lhs, *rhs}) for lhs, rhs, _ in kernel.products]
+        if max([kernel.count_most(wider), *terms]) <= 256:
             tile[dim] = size
     return [tile_step(dice, kernel, tile)]
 
