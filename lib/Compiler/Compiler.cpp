@@ -15,7 +15,6 @@
 #include "KGen/Runtime/Error.h"
 #include "PlanBuilder.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/Support/ScopedPrinter.h"
 
@@ -28,20 +27,6 @@ using llvm::Expected;
 constexpr StringLiteral kArtifactNames[] = {
     "kgen", "kernels", "linalg", "schedule", "tiled",
     "tile", "nvvm",    "llvm",   "ptx",      "cubin"};
-
-static Rounding getOperandRounding(ModuleOp lowered) {
-  OperatorOp op = *lowered.getOps<OperatorOp>().begin();
-  auto rounded = op->getAttrOfType<TypeAttr>(kRoundedOperandsAttrName);
-  if (!rounded)
-    return Rounding::None;
-  return TypeSwitch<Type, Rounding>(rounded.getValue())
-      .Case([](FloatTF32Type) { return Rounding::TFloat32; })
-      .Case([](Float16Type) { return Rounding::Float16; })
-      .Case([](BFloat16Type) { return Rounding::BFloat16; })
-      .Case<Float8E4M3FNType, Float8E5M2Type>(
-          [](auto) { return Rounding::Float8; })
-      .Default(Rounding::None);
-}
 
 /// Local scope keeps attributes in place, where aliases would move them up.
 static std::string print(ModuleOp module) {
@@ -89,7 +74,6 @@ public:
     if (failed(plan))
       return diagnostics.takeError();
     program.plan = std::move(*plan);
-    program.operandRounding = getOperandRounding(*module);
 
     kernels = finish(*module, options.target, llvmContext);
     if (!kernels)

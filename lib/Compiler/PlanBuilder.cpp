@@ -7,6 +7,7 @@
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Utils/SizeOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -17,18 +18,6 @@ using namespace mlir::kgen;
 using ::kgen::Operand;
 using ::kgen::Size;
 using ::kgen::TensorSpec;
-
-static std::optional<Size::Op> getSizeOp(Operation *op) {
-  return TypeSwitch<Operation *, std::optional<Size::Op>>(op)
-      .Case([](arith::AddIOp) { return Size::Op::Add; })
-      .Case([](arith::SubIOp) { return Size::Op::Sub; })
-      .Case([](arith::MulIOp) { return Size::Op::Mul; })
-      .Case([](FloorDivOp) { return Size::Op::FloorDiv; })
-      .Case([](ModOp) { return Size::Op::Mod; })
-      .Case([](arith::MinSIOp) { return Size::Op::Min; })
-      .Case([](arith::MaxSIOp) { return Size::Op::Max; })
-      .Default(std::nullopt);
-}
 
 /// The tensor whose memory a launch's result lives in.
 static Value getMemory(Value tensor) {

@@ -23,9 +23,6 @@ struct KernelFacts {
   std::vector<std::string> warnings;
 };
 
-/// The narrowest precision to which a contraction's operand was rounded.
-enum class Rounding { None, TFloat32, Float16, BFloat16, Float8 };
-
 struct Program {
   /// Each suits one kind of device: the CPU, a GPU and the emulator.
   enum class Format { Object, Cubin, Bitcode };
@@ -38,7 +35,7 @@ struct Program {
   std::string ptx;
   /// The schedule that was applied; empty for a road that has none.
   std::string schedule;
-  Rounding operandRounding = Rounding::None;
+
   /// Empty unless the code is a cubin.
   std::vector<KernelFacts> kernels;
 };

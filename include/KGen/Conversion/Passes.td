@@ -159,7 +159,7 @@ def ConvertLinalgToTilePass : Pass<"convert-linalg-to-tile", "ModuleOp"> {
     Generics become arithmetic on tiles and `tile.reduce`, masks become selects,
     and dimensions of one element disappear. If the schedule asks for tensor
     cores, contractions become `tile.mma`, and a computed operand is rounded to
-    the other's type, which the operator then records.
+    the other's type.
   }];
   let dependentDialects = ["tile::TileDialect"];
 }

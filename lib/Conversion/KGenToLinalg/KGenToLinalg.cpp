@@ -66,12 +66,6 @@ private:
 
 } // namespace
 
-static Type getArgumentType(Type type) {
-  auto tensor = dyn_cast<RankedTensorType>(type);
-  return tensor ? MemRefType::get(tensor.getShape(), tensor.getElementType())
-                : type;
-}
-
 Value KernelEmitter::import(Value hostValue) {
   Value &inside = imported[hostValue];
   if (inside)
@@ -80,7 +74,7 @@ Value KernelEmitter::import(Value hostValue) {
     return inside = builder.clone(*constant)->getResult(0);
   launchArguments.push_back(stored.lookupOrDefault(hostValue));
   return inside = kernel.getBody()->addArgument(
-             getArgumentType(hostValue.getType()), hostValue.getLoc());
+             getKernelArgumentType(hostValue.getType()), hostValue.getLoc());
 }
 
 Value KernelEmitter::lookup(Value value, const IRMapping &values) {
@@ -269,7 +263,7 @@ void KernelEmitter::emit(ArrayRef<StatementOp> statements, OpBuilder &host) {
         AllocOp::create(host, loc, statement.getType(), statement.getSizes()));
     WriteOp::create(builder, loc, value,
                     kernel.getBody()->addArgument(
-                        getArgumentType(statement.getType()), loc),
+                        getKernelArgumentType(statement.getType()), loc),
                     own);
   }
   auto launch = LaunchOp::create(

@@ -2,7 +2,7 @@
 // whose tile has one element.
 
 #include "KGen/Conversion/Passes.h"
-#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
@@ -32,8 +32,6 @@ public:
   LogicalResult convert(Block &source, Block &target);
 
   IRMapping values;
-  /// The narrowest type that a computed operand was rounded to, if any.
-  Type roundedTo;
 
 private:
   LogicalResult convert(Operation *op);
@@ -156,12 +154,8 @@ Value TileEmitter::emitMma(linalg::ContractOp op) {
   Type narrow = getElementTypeOrSelf(operands[0]);
   if (narrow.isF32())
     narrow = getElementTypeOrSelf(operands[1]);
-  for (Value &operand : operands) {
-    if (getElementTypeOrSelf(operand) != narrow &&
-        (!roundedTo || narrow.isBF16()))
-      roundedTo = narrow;
+  for (Value &operand : operands)
     operand = convertElements(operand, narrow);
-  }
   if (!hasDim(operands[0], tensorCores.getRows()))
     std::swap(operands[0], operands[1]);
   Value init = values.lookup(op.getOutputs().front());
@@ -271,19 +265,14 @@ namespace {
 struct ConvertLinalgToTile
     : mlir::kgen::impl::ConvertLinalgToTilePassBase<ConvertLinalgToTile> {
   void runOnOperation() override {
-    Type roundedTo;
     for (KernelOp kernel : getOperation().getOps<KernelOp>()) {
       Region body;
-      TileEmitter emitter(kernel);
-      emitter.roundedTo = roundedTo;
-      if (failed(emitter.convert(*kernel.getBody(), body.emplaceBlock())))
+
+      if (failed(TileEmitter(kernel).convert(*kernel.getBody(),
+                                             body.emplaceBlock())))
         return signalPassFailure();
       kernel.getBodyRegion().takeBody(body);
-      roundedTo = emitter.roundedTo;
     }
-    if (roundedTo)
-      for (OperatorOp op : getOperation().getOps<OperatorOp>())
-        op->setAttr(kRoundedOperandsAttrName, TypeAttr::get(roundedTo));
   }
 };
 } // namespace

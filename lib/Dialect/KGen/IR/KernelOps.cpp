@@ -17,6 +17,12 @@ void KGenDialect::registerKernelOps() {
   addOperations<ScanOp, MergedOp>();
 }
 
+Type mlir::kgen::getKernelArgumentType(Type operand) {
+  auto tensor = dyn_cast<RankedTensorType>(operand);
+  return tensor ? MemRefType::get(tensor.getShape(), tensor.getElementType())
+                : operand;
+}
+
 ArrayRef<StringAttr> mlir::kgen::getDims(Type type) {
   if (auto tensor = dyn_cast<RankedTensorType>(type))
     if (auto over = dyn_cast_or_null<OverAttr>(tensor.getEncoding()))

@@ -2,6 +2,7 @@
 
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Utils/SizeOps.h"
 #include "KGen/Runtime/Size.h"
 #include "mlir/IR/Matchers.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -13,18 +14,6 @@ using ::kgen::Size;
 
 /// So that the bytes of the widest elements still fit in an i64.
 static constexpr int64_t kMaxElements = int64_t(1) << 59;
-
-static std::optional<Size::Op> getSizeOp(Operation *op) {
-  return TypeSwitch<Operation *, std::optional<Size::Op>>(op)
-      .Case([](arith::AddIOp) { return Size::Op::Add; })
-      .Case([](arith::SubIOp) { return Size::Op::Sub; })
-      .Case([](arith::MulIOp) { return Size::Op::Mul; })
-      .Case([](FloorDivOp) { return Size::Op::FloorDiv; })
-      .Case([](ModOp) { return Size::Op::Mod; })
-      .Case([](arith::MinSIOp) { return Size::Op::Min; })
-      .Case([](arith::MaxSIOp) { return Size::Op::Max; })
-      .Default(std::nullopt);
-}
 
 std::optional<int64_t> SizeTable::lookup(Value value) const {
   auto entry = values.find(value);

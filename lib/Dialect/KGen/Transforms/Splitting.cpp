@@ -71,9 +71,7 @@ Splitter::Splitter(KernelOp kernel, LaunchOp launch, Split wanted)
 }
 
 static Value addArgument(KernelOp kernel, LaunchOp launch, Value given) {
-  Type type = given.getType();
-  if (auto tensor = dyn_cast<RankedTensorType>(type))
-    type = MemRefType::get(tensor.getShape(), tensor.getElementType());
+  Type type = getKernelArgumentType(given.getType());
   launch.getArgumentsMutable().append(given);
   return kernel.getBody()->insertArgument(launch.getArguments().size() - 1,
                                           type, given.getLoc());

@@ -21,8 +21,8 @@ constexpr StringLiteral kWorkDimsAttrName = "kgen.dims";
 /// On a `kgen.read` of an intermediate: it counts as a computed operand.
 constexpr StringLiteral kMayRoundAttrName = "kgen.may_round";
 
-/// On a `kgen.operator`: the narrowest type that an operand was rounded to.
-constexpr StringLiteral kRoundedOperandsAttrName = "kgen.rounded_operands";
+/// What a kernel takes for an operand of its launch: a memref for a tensor.
+Type getKernelArgumentType(Type operand);
 
 /// The names of a tensor's dimensions; none for a scalar.
 ArrayRef<StringAttr> getDims(Type type);

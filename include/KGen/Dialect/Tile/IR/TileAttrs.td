@@ -64,7 +64,7 @@ def Tile_TensorCoresAttr : Tile_Attr<"TensorCores", "tensor_cores"> {
   let description = [{
     `rows` is the dimension that `warpgroups` consumers share out, unless
     `ping_pong` gives each its own work items in turn. Operands arrive through
-    rings of `stages` slots.
+    rings of `stages` slots, or for 0 as many as fit.
   }];
   let parameters = (ins "::mlir::StringAttr":$rows, "int64_t":$warpgroups,
                         "int64_t":$stages,
