@@ -56,7 +56,7 @@ static void addTileStage(OpPassManager &passes, const Target &target) {
   kernels.addPass(tile::createSkipMasksPass());
   addCleanup(kernels);
   // Last, since the passes above reason about i64 indices.
-  kernels.addPass(arith::createArithIntRangeNarrowing({{32}}));
+  kernels.addPass(tile::createNarrowIntegersPass());
   addCleanup(kernels);
 }
 

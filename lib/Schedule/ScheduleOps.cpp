@@ -15,6 +15,9 @@ using tile::SpreadAttr;
 constexpr int64_t kMaxSize = 1 << 20;
 constexpr int64_t kMaxThreads = 1024;
 
+/// On the work items of a kernel whose tiles may start ahead of their rows.
+constexpr StringLiteral kAlignedAttrName = "kgen.aligned";
+
 ArrayAttr mlir::kgen::getNamedSizesAttr(MLIRContext *context,
                                         const NamedSizes &sizes) {
   Builder builder(context);
@@ -101,8 +104,10 @@ static LogicalResult checkNames(Operation *op, Names &&names,
   return success();
 }
 
-static bool isTiled(KernelOp kernel) {
-  return !kernel.getOps<scf::ForallOp>().empty();
+/// The loop over the work items; null until the kernel is tiled.
+static scf::ForallOp getItems(KernelOp kernel) {
+  auto loops = kernel.getOps<scf::ForallOp>();
+  return loops.empty() ? nullptr : *loops.begin();
 }
 
 static bool hasScans(KernelOp kernel) {
@@ -113,7 +118,7 @@ static bool hasScans(KernelOp kernel) {
 /// Checks that an op comes after tiling, and that its choice is still open.
 static LogicalResult checkOrder(Operation *op, KernelOp kernel,
                                 StringRef choice) {
-  if (!isTiled(kernel))
+  if (!getItems(kernel))
     return op->emitOpError("must come after transform.kgen.tile");
   if (kernel->hasAttr(choice))
     return op->emitOpError("makes a choice that an earlier step has made");
@@ -121,7 +126,7 @@ static LogicalResult checkOrder(Operation *op, KernelOp kernel,
 }
 
 LogicalResult transform::SplitOp::applyTo(KernelOp kernel) {
-  if (isTiled(kernel))
+  if (getItems(kernel))
     return emitOpError("must come before transform.kgen.tile");
   if (failed(checkNames(*this, ArrayRef(getDimAttr()), collectDims(kernel))))
     return failure();
@@ -132,7 +137,7 @@ LogicalResult transform::SplitOp::applyTo(KernelOp kernel) {
 }
 
 LogicalResult transform::TileOp::applyTo(KernelOp kernel) {
-  if (isTiled(kernel) || kernel.getOps<WriteOp>().empty())
+  if (getItems(kernel) || kernel.getOps<WriteOp>().empty())
     return emitOpError("needs a kernel that is not tiled yet");
   NamedSizes dims = collectDims(kernel), chosen = getNamedSizes(getSizes());
   Dims serial;
@@ -163,6 +168,8 @@ LogicalResult transform::TileOp::applyTo(KernelOp kernel) {
                            << ", which does not divide the tile's "
                            << sizes[dim];
   tileKernel(kernel, sizes, serial, TileSizes(align.begin(), align.end()));
+  if (!align.empty())
+    getItems(kernel)->setAttr(kAlignedAttrName, UnitAttr::get(getContext()));
   return success();
 }
 
@@ -274,6 +281,9 @@ LogicalResult transform::UseTensorCoresOp::applyTo(KernelOp kernel) {
     return failure();
   if (hasScans(kernel))
     return emitOpError("needs a kernel without scans");
+  // A TMA store cannot start at a negative coordinate.
+  if (getItems(kernel)->hasAttr(kAlignedAttrName))
+    return emitOpError("needs tiles without `align`");
   auto warpgroups = static_cast<int64_t>(getWarpgroups());
   if (getPingPong() && warpgroups != 2)
     return emitOpError("needs 2 warpgroups for ping_pong");

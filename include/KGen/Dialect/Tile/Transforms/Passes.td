@@ -103,4 +103,18 @@ def OverlapProductsPass : Pass<"tile-overlap-products", "KernelOp"> {
   }];
 }
 
+def NarrowIntegersPass : Pass<"tile-narrow-integers", "KernelOp"> {
+  let summary = "Does in 32 bits the arithmetic whose values provably fit";
+  let description = [{
+    ```mlir
+    %2 = arith.muli %0, %1 : i64
+    ```
+    becomes, between truncations and an extension that cancel along a chain,
+    ```mlir
+    %5 = arith.muli %3, %4 : i32
+    ```
+  }];
+  let dependentDialects = ["TileDialect"];
+}
+
 #endif // KGEN_DIALECT_TILE_TRANSFORMS_PASSES_TD
