@@ -186,6 +186,9 @@ static std::string formatHeader(ArrayRef<TensorView> tensors) {
 }
 
 Error writeSafetensors(StringRef path, ArrayRef<TensorView> tensors) {
+  for (const TensorView &tensor : tensors)
+    if (tensor.name == "__metadata__")
+      return badInput(path + ": safetensors reserves the name '__metadata__'");
   // With the widest types first, every value is aligned.
   std::vector<TensorView> sorted = tensors;
   llvm::sort(sorted, [](const TensorView &a, const TensorView &b) {

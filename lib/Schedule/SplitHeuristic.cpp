@@ -106,10 +106,10 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
 
   double ways = 1;
   if (itemBytes >= kLeastBytesToSplit)
-    ways = std::min(countWaysToFill(draft, target),
-                    itemBytes / kLeastBytesPerPart);
+    ways = std::min({countWaysToFill(draft, target),
+                     itemBytes / kLeastBytesPerPart,
+                     slack * bytes / (stateBytes * kBytesPerStateByte)});
   ways = std::min({std::max(ways, steps / kMostSteps), kMostWays,
-                   slack * bytes / (stateBytes * kBytesPerStateByte),
                    draft.countTiles(dim.name), terms / kLeastTermsPerPart});
   // Parts of whole tiles need no masks, and keep accesses aligned.
   // On tensor cores a power of two leaves more tiles to choose from.

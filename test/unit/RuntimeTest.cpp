@@ -225,6 +225,11 @@ TEST_F(Files, AFailedWriteKeepsTheOldFile) {
   EXPECT_EQ((*llvm::MemoryBuffer::getFile(path))->getBuffer(), "old");
 }
 
+TEST_F(Files, SafetensorsReserveAName) {
+  EXPECT_TRUE(errorToBool(
+      writeSafetensors(path, {{"__metadata__", ElementType::Int8, {1}, "a"}})));
+}
+
 TEST(Safetensors, MalformedFilesAreRefused) {
   auto parse = [](const std::string &header, const std::string &values = "") {
     uint64_t length = header.size();

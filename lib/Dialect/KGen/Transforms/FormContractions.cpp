@@ -4,6 +4,7 @@
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
+#include "mlir/IR/Matchers.h"
 
 namespace mlir::kgen {
 #define GEN_PASS_DEF_FORMCONTRACTIONSPASS
@@ -42,6 +43,7 @@ private:
   }
   LogicalResult partition(ArrayRef<Factor> factors);
 
+  bool isNarrowed(Value condition, const Side &side);
   Value buildOperand(const Side &side);
 
   KernelBuilder &builder;
@@ -66,26 +68,34 @@ static Value getNarrowTensor(const Side &side) {
              : Value();
 }
 
-/// The contract lets us round an operand that is computed, but not a float
-/// tensor that the user gave.
-static bool isComputed(const Side &side) {
-  auto read = side.factors.front().value.getDefiningOp<ReadOp>();
-  return !getNarrowTensor(side) &&
-         (side.factors.size() > 1 || !read || read->hasAttr(kMayRoundAttrName));
+/// The read whose elements `value` merely converts, negates or masks, or null.
+static ReadOp getGivenTensor(Value value) {
+  MappedOp mapped = getMappedOp(value);
+  if (mapped.is<ConvertOp, arith::NegFOp>())
+    return getGivenTensor(mapped.operands[0]);
+  if (mapped.is<arith::SelectOp>())
+    for (int side : {1, 2})
+      if (matchPattern(mapped.operands[side], m_Constant()))
+        return getGivenTensor(mapped.operands[3 - side]);
+  return value.getDefiningOp<ReadOp>();
+}
+
+/// The contract lets us round a computed operand to the type of the `narrow`
+/// one, but not a tensor that the user gave, unless that changes nothing.
+static bool mayRound(const Side &side, Value narrow) {
+  if (!narrow || getNarrowTensor(side))
+    return false;
+  ReadOp read = getGivenTensor(side.factors.front().value);
+  return side.factors.size() > 1 || !read || read->hasAttr(kMayRoundAttrName) ||
+         read.getType().getElementTypeBitWidth() <= 8 ||
+         read.getType().getElementType() == getElementTypeOrSelf(narrow);
 }
 
 /// Deals the factors to two sides that each have a dimension of their own.
 LogicalResult ContractionFormer::partition(ArrayRef<Factor> factors) {
-  // With no terms the sum is 0, even if a factor is infinite.
-  bool alwaysHasTerms =
-      mask.getConditions().empty() &&
-      llvm::all_of(mask.getAlong(), [](Value iota) {
-        return cast<ShapedType>(iota.getType()).getDimSize(0) > 0;
-      });
   SmallVector<Factor> inside;
   for (Factor factor : factors)
-    (alwaysHasTerms && !isSummed(factor.value) ? outside : inside)
-        .push_back(factor);
+    (isSummed(factor.value) ? inside : outside).push_back(factor);
   if (inside.empty())
     return failure();
   std::iter_swap(inside.begin(),
@@ -136,6 +146,18 @@ static MaskOp getScoresMask(const Side &side) {
   return centre ? centre.getScores().getDefiningOp<MaskOp>() : nullptr;
 }
 
+/// Whether another condition rules out whole outputs along a dimension that
+/// `condition` has and the side lacks, so that fewer outputs use the side.
+bool ContractionFormer::isNarrowed(Value condition, const Side &side) {
+  return llvm::any_of(mask.getConditions(), [&](Value other) {
+    return !isSummed(other) &&
+           llvm::any_of(getDims(other), [&](StringAttr dim) {
+             return hasDim(condition, dim) &&
+                    !llvm::is_contained(side.dims, dim);
+           });
+  });
+}
+
 /// Both sides are masked, since zero times a stray NaN is NaN. A side that
 /// lacks a condition's dimension is masked where no output at all uses it.
 Value ContractionFormer::buildOperand(const Side &side) {
@@ -148,7 +170,7 @@ Value ContractionFormer::buildOperand(const Side &side) {
     if (!isSummed(condition) ||
         (scores && llvm::is_contained(scores.getConditions(), condition)))
       continue;
-    if (!side.covers(condition) &&
+    if (!side.covers(condition) && !isNarrowed(condition, side) &&
         succeeded(projectCondition(builder, condition, side.dims, conditions)))
       continue;
     // The side takes on the condition's dimensions, as a batch.
@@ -174,9 +196,8 @@ void ContractionFormer::rewrite() {
     return;
   Value lhs = getNarrowTensor(sides[0]), rhs = getNarrowTensor(sides[1]);
   bool mustRound = !lhs || !rhs;
-  if (mustRound
-          ? !(lhs && isComputed(sides[1])) && !(rhs && isComputed(sides[0]))
-          : getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
+  if (mustRound ? !mayRound(sides[1], lhs) && !mayRound(sides[0], rhs)
+                : getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
     return refuse("the product needs two 16-bit float tensors of one type, or "
                   "one and a computed operand");
   for (Value condition : mask.getConditions())
@@ -194,10 +215,20 @@ void ContractionFormer::rewrite() {
   outside.insert(outside.begin(),
                  {builder.contract(lhs, rhs, mask.getAlong()).getResult(0)});
   Value result = multiply(builder, outside, builder.getF32Type());
-  for (Value condition : mask.getConditions())
-    if (!isSummed(condition))
-      result =
-          builder.apply<arith::SelectOp>({condition, result, mask.getFill()});
+  // With no terms the sum is 0, even if a factor outside it is infinite.
+  SmallVector<Value> needed = llvm::filter_to_vector(
+      mask.getConditions(), [&](Value each) { return !isSummed(each); });
+  bool mayBeEmpty =
+      !mask.getConditions().empty() ||
+      llvm::any_of(mask.getAlong(), [](Value iota) {
+        return cast<ShapedType>(iota.getType()).getDimSize(0) <= 0;
+      });
+  if (outside.size() > 1 && mayBeEmpty)
+    needed = {
+        buildHoldsSomewhere(builder, mask.getConditions(), mask.getAlong())};
+  for (Value condition : needed)
+    result =
+        builder.apply<arith::SelectOp>({condition, result, mask.getFill()});
   sum->getResult(0).replaceAllUsesWith(result);
   sum->erase();
 }

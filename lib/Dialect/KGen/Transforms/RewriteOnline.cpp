@@ -138,6 +138,18 @@ bool OnlineRewriter::matchScores(Value value, const Sum &sum) {
   return llvm::set_is_subset(theirs, known);
 }
 
+/// Such a sum is never negative, so dividing by it loses no NaN of its
+/// logarithm.
+static bool isSumOfExponentials(Value value) {
+  Operation *op = value.getDefiningOp();
+  if (!isa_and_nonnull<arith::AddFOp>(getMergeOp(op)))
+    return false;
+  Value terms = op->getOperand(0);
+  if (auto mask = terms.getDefiningOp<MaskOp>())
+    terms = mask.getValue();
+  return getMappedOp(terms).is<math::ExpOp>();
+}
+
 /// Matches m, or a logsumexp `m + log(total)`, which divides by the total.
 bool OnlineRewriter::matchOffset(Value offset, Sum &sum) {
   MappedOp mapped = getMappedOp(offset);
@@ -156,7 +168,9 @@ bool OnlineRewriter::matchOffset(Value offset, Sum &sum) {
     return offset == maximum;
   MappedOp logarithm =
       getMappedOp(mapped.operands[mapped.operands[0] == maximum]);
-  if (!logarithm.is<math::LogOp>() || variesAlong(offset, scores.getAlong()))
+  if (!logarithm.is<math::LogOp>() ||
+      !isSumOfExponentials(logarithm.operands[0]) ||
+      variesAlong(offset, scores.getAlong()))
     return false;
   sum.common.push_back({logarithm.operands[0], /*isDivisor=*/true});
   return true;

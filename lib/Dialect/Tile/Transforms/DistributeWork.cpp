@@ -87,6 +87,17 @@ static Integer buildItemLoop(ImplicitLocOpBuilder &builder, Integer worker,
   return round * workers + getSeat(round);
 }
 
+/// A tile covers a dimension of size 0 too, but an empty result needs no work.
+static bool storesOnlyEmptyTensors(scf::ForallOp forall) {
+  bool hasEmpty = false, hasOther = false;
+  forall.walk([&](StoreOp store) {
+    bool isEmpty =
+        llvm::is_contained(store.getMemory().getType().getShape(), 0);
+    (isEmpty ? hasEmpty : hasOther) = true;
+  });
+  return hasEmpty && !hasOther;
+}
+
 static void distribute(KernelOp kernel, scf::ForallOp forall) {
   MLIRContext *context = kernel.getContext();
   auto work = kernel->getAttrOfType<WorkAttr>(kWorkAttrName);
@@ -102,7 +113,7 @@ static void distribute(KernelOp kernel, scf::ForallOp forall) {
 
   ImplicitLocOpBuilder builder(forall.getLoc(), forall);
   SmallVector<Integer> counts;
-  Integer items(builder, 1);
+  Integer items(builder, storesOnlyEmptyTensors(forall) ? 0 : 1);
   for (Value bound : forall.getUpperBound(builder)) {
     Integer count(builder, builder.createOrFold<arith::IndexCastOp>(
                                builder.getI64Type(), bound));

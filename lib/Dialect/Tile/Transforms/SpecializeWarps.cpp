@@ -347,6 +347,7 @@ void WarpSpecializer::takeTurns() {
 }
 
 LogicalResult WarpSpecializer::run() {
+
   if (failed(planRings()))
     return failure();
   WalkResult loops = kernel.walk([](scf::ForOp loop) {
@@ -356,6 +357,9 @@ LogicalResult WarpSpecializer::run() {
   if (loops.wasInterrupted())
     return kernel.emitError("a loop's length depends on a reduction, which the "
                             "producer of tensor-core operands cannot know");
+  // Every product may have been skipped.
+  if (products.empty())
+    return success();
   kernel.walk(
       [&](StoreOp store) { tryStoreAsync(store, choice.getRows(), analysis); });
 
