@@ -14,6 +14,7 @@
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "KGen/Runtime/Error.h"
 #include "PlanBuilder.h"
+#include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
 #include "llvm/Support/ScopedPrinter.h"
@@ -75,13 +76,20 @@ public:
       return diagnostics.takeError();
     program.plan = std::move(*plan);
 
+    if (Error error = createMachine(options.target).moveInto(machine))
+      return error;
+    // Translation takes alignments from this. By default an i64 gets 4 bytes
+    // and is stored in halves, which ptxas gets wrong if it came from an f64.
+    module.get()->setAttr(
+        LLVM::LLVMDialect::getDataLayoutAttrName(),
+        StringAttr::get(module->getContext(),
+                        machine->createDataLayout().getStringRepresentation()));
     kernels = finish(*module, options.target, llvmContext);
     if (!kernels)
       return diagnostics.takeError();
-    if (Error error = createMachine(options.target).moveInto(machine))
-      return error;
+
     kernels->setTargetTriple(machine->getTargetTriple());
-    kernels->setDataLayout(machine->createDataLayout());
+
     return Error::success();
   }
 

@@ -186,7 +186,9 @@ def draw_split(dice: Dice, name: str, kernel: Kernel, emit_tiled: Callable[[str]
     def resize(own: Kernel, sizes: Sizes) -> Kernel:
         return replace(own, sizes={dim: sizes[dim] for shape in own.shapes for dim in shape})
 
-    sizes = kernel.sizes | {"part": ways}
+    # The new dimension is `part`, with a number if that name is taken.
+    new = {dim for own in tiled.values() for shape in own.shapes for dim in shape} - kernel.sizes.keys()
+    sizes = kernel.sizes | dict.fromkeys(new, ways)
     parts = resize(tiled[name], sizes | {dim: math.ceil(sizes[dim] / (ways * multiple)) * multiple})
     return {name: replace(parts, steps=[step]), f"{name}_merge": resize(tiled[f"{name}_merge"], sizes)}
 
