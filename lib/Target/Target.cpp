@@ -13,7 +13,6 @@ llvm::ArrayRef<Target> mlir::kgen::getTargets() {
        .multiprocessors = 132,
        .sharedBytes = 227 << 10,
        .hasWgmma = true,
-       .hasTma = true,
        .hasClusters = true,
        .computeCapability = 90},
       // The least shared memory of any GPU that runs sm_80 code.

@@ -22,7 +22,6 @@ struct Target {
   /// The most shared memory that one block may have.
   int64_t sharedBytes = 0;
   bool hasWgmma = false;
-  bool hasTma = false;
   bool hasClusters = false;
   /// Such as 90 for an H100; 0 for the CPU.
   int computeCapability = 0;
