@@ -259,6 +259,10 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape) const {
   // A loop of chained products overlaps them, and so holds more at once.
   bool overlaps =
       isChained && facts.get(products.front().columns).size > shape.columns;
+  // Wider scores fit by this count, but spill in the loop.
+  constexpr int64_t kMostOverlappedColumns = 128;
+  if (overlaps && shape.columns > kMostOverlappedColumns)
+    return false;
   int64_t budget = overlaps ? 176 : 192;
   return columns * shape.rows / (tile::kWarpgroupSize * sharing) <=
          (isFetched ? budget : budget - 32);
