@@ -177,7 +177,9 @@ def time_all(cases, args):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
-        "--cases", default="workloads,unseen,edges,masks,scans,ranges", help="the modules that hold CASES"
+        "--cases",
+        default="workloads,unseen,unseen_products,edges,masks,scans,ranges",
+        help="the modules that hold CASES",
     )
     commands = parser.add_subparsers(required=True)
     dumping, checking, timing = (commands.add_parser(name) for name in ("dump", "check", "time"))
