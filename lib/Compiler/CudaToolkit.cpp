@@ -14,7 +14,7 @@
 #include "llvm/Support/SourceMgr.h"
 
 using namespace llvm;
-using mlir::kgen::KernelFacts;
+using mlir::kgen::KernelResources;
 
 /// Finds `file`, a path inside the toolkit.
 static Expected<std::string> findInToolkit(StringRef file) {
@@ -60,14 +60,14 @@ Error mlir::kgen::linkLibdevice(Module &module) {
   return Error::success();
 }
 
-std::vector<KernelFacts> mlir::kgen::parseAssemblerLog(StringRef log) {
+std::vector<KernelResources> mlir::kgen::parseAssemblerLog(StringRef log) {
   Regex entry("Compiling entry function '([^']*)'");
   Regex spills("([0-9]+) bytes spill stores");
   Regex registers("Used ([0-9]+) registers");
   // A loss of speed, such as a serialised wgmma, is only "info" with a code.
   Regex warning("^ptxas (warning *|info *: \\(C[0-9]+\\))");
 
-  std::vector<KernelFacts> kernels;
+  std::vector<KernelResources> kernels;
   SmallVector<StringRef> warnings, groups;
   for (StringRef line : split(log, '\n')) {
     if (warning.match(line))
@@ -84,11 +84,11 @@ std::vector<KernelFacts> mlir::kgen::parseAssemblerLog(StringRef log) {
 
   // Warnings come first in the log. One that names no kernel concerns them all.
   for (StringRef text : warnings) {
-    auto isNamed = [&](const KernelFacts &kernel) {
+    auto isNamed = [&](const KernelResources &kernel) {
       return text.contains("'" + kernel.name + "'");
     };
     bool isGeneral = none_of(kernels, isNamed);
-    for (KernelFacts &kernel : kernels)
+    for (KernelResources &kernel : kernels)
       if (isGeneral || isNamed(kernel))
         kernel.warnings.push_back(text.str());
   }

@@ -15,7 +15,7 @@ llvm::Error linkLibdevice(llvm::Module &module);
 
 struct Cubin {
   std::string image;
-  std::vector<KernelFacts> kernels;
+  std::vector<KernelResources> kernels;
 };
 
 /// Runs ptxas. The driver and nvJitLink could assemble too, but the first needs
@@ -23,7 +23,7 @@ struct Cubin {
 llvm::Expected<Cubin> assemble(llvm::StringRef ptx, const Target &target);
 
 /// Reads the output of `ptxas -v`.
-std::vector<KernelFacts> parseAssemblerLog(llvm::StringRef log);
+std::vector<KernelResources> parseAssemblerLog(llvm::StringRef log);
 
 } // namespace mlir::kgen
 

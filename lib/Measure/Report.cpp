@@ -7,7 +7,7 @@
 #include <nlohmann/json.hpp>
 
 using namespace llvm;
-using mlir::kgen::KernelFacts;
+using mlir::kgen::KernelResources;
 using Json = nlohmann::ordered_json;
 
 namespace kgen {
@@ -75,7 +75,7 @@ static void printProgram(const JobResult &result, raw_ostream &os) {
   startLine(os, "compiled")
       << formatCount(std::ssize(program.plan.launches), "kernel") << " in "
       << formatQuantity(result.compileTime.count(), "s") << '\n';
-  for (const KernelFacts &kernel : program.kernels) {
+  for (const KernelResources &kernel : program.kernels) {
     startLine(os, "") << formatv("{0}: {1} registers", kernel.name,
                                  kernel.registers);
     if (kernel.spillBytes > 0)
@@ -229,7 +229,7 @@ void printJsonReport(const JobResult &result, raw_ostream &os) {
                               {"threads", launch.grid.threads},
                               {"cluster", launch.grid.cluster},
                               {"shared_bytes", launch.grid.sharedBytes}};
-  for (const KernelFacts &kernel : result.program.kernels)
+  for (const KernelResources &kernel : result.program.kernels)
     kernels[kernel.name].update({{"registers", kernel.registers},
                                  {"spill_bytes", kernel.spillBytes},
                                  {"warnings", kernel.warnings}});

@@ -269,16 +269,18 @@ TEST_F(KernelTest, PlanRefusesWhatCannotRun) {
 }
 
 TEST(AssemblerLog, GivesEachKernelItsFactsAndWarnings) {
-  std::vector<mlir::kgen::KernelFacts> kernels = mlir::kgen::parseAssemblerLog(
-      "ptxas info    : (C7510) Potential Performance Loss: wgmma.mma_async "
-      "instructions are serialized in the function 'b'\n"
-      "ptxas info    : 0 bytes gmem\n"
-      "ptxas info    : Compiling entry function 'a' for 'sm_90a'\n"
-      "    16 bytes stack frame, 12 bytes spill stores, 20 bytes spill loads\n"
-      "ptxas info    : Used 255 registers, used 0 barriers\n"
-      "ptxas info    : Compiling entry function 'b' for 'sm_90a'\n"
-      "    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads\n"
-      "ptxas info    : Used 168 registers, used 1 barriers\n");
+  std::vector<mlir::kgen::KernelResources> kernels =
+      mlir::kgen::parseAssemblerLog(
+          "ptxas info    : (C7510) Potential Performance Loss: wgmma.mma_async "
+          "instructions are serialized in the function 'b'\n"
+          "ptxas info    : 0 bytes gmem\n"
+          "ptxas info    : Compiling entry function 'a' for 'sm_90a'\n"
+          "    16 bytes stack frame, 12 bytes spill stores, 20 bytes spill "
+          "loads\n"
+          "ptxas info    : Used 255 registers, used 0 barriers\n"
+          "ptxas info    : Compiling entry function 'b' for 'sm_90a'\n"
+          "    0 bytes stack frame, 0 bytes spill stores, 0 bytes spill loads\n"
+          "ptxas info    : Used 168 registers, used 1 barriers\n");
   ASSERT_EQ(kernels.size(), 2U);
   EXPECT_EQ(kernels[0].registers, 255);
   EXPECT_EQ(kernels[0].spillBytes, 12);

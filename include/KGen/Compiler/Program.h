@@ -15,7 +15,7 @@
 namespace mlir::kgen {
 
 /// What ptxas says about one kernel.
-struct KernelFacts {
+struct KernelResources {
   std::string name;
   int64_t registers = 0;
   /// The bytes of the stores that spill registers.
@@ -37,7 +37,7 @@ struct Program {
   std::string schedule;
 
   /// Empty unless the code is a cubin.
-  std::vector<KernelFacts> kernels;
+  std::vector<KernelResources> kernels;
 };
 
 Program::Format getFormat(const ::kgen::Device &device);
