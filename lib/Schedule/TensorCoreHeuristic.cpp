@@ -220,9 +220,13 @@ double Orientation::getEpilogueClocks(Shape shape) const {
     if (auto write = dyn_cast<WriteOp>(op)) {
       bool isTransposed = getContiguousDim(write.getDestination(),
                                            write.getSubscripts()) == rows;
-      bool isDirect =
-          hasDim(write.getValue(), columns) && shape.columns % kPanel != 0;
-      clocks += kStore * (isTransposed ? 8 : isDirect ? 3 : 1);
+      MemRefType memory = write.getDestination().getType();
+      bool isByLanes =
+          hasDim(write.getValue(), columns) &&
+          (shape.columns < kPanel ||
+           memory.getShape().back() * memory.getElementTypeBitWidth() % 128 !=
+               0);
+      clocks += kStore * (isTransposed ? 8 : isByLanes ? 2 : 1);
     } else if (hasDim(op.getResult(0), rows) &&
                hasDim(op.getResult(0), columns)) {
       op.walk([&](Operation *each) {

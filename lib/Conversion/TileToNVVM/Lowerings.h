@@ -7,6 +7,7 @@
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "Thread.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 
 namespace mlir::kgen::tile {
 
@@ -21,6 +22,15 @@ void lower(StashOp stash, Thread &thread);
 /// `staging` is where the warps' buffers start in shared memory.
 void lower(StoreAsyncOp store, int64_t staging, Thread &thread);
 
+/// The swizzle moves pieces of this size.
+constexpr int64_t kPieceBytes = 16;
+
+/// Where a byte of a line is kept in its panel.
+Integer swizzle(Integer line, Integer byte);
+
+/// Writes neighbouring elements as one vector.
+void storeShared(ArrayRef<Value> elements, Integer offset, Thread &thread);
+
 /// The coordinates of a TMA copy, innermost first.
 SmallVector<Value> getCoordinates(ValueRange origin, int64_t outer, Value line,
                                   Value column, Thread &thread);
@@ -33,6 +43,9 @@ constexpr int64_t kExchangeSlotBytes = 8;
 /// Sends integers, on which a warp's lanes agree, to every block of the team.
 /// For each, gives the offset in shared memory of a slot for each warp.
 SmallVector<Integer> exchangeInCluster(ArrayRef<Value> values, Thread &thread);
+
+/// Asks LLVM and ptxas not to unroll a loop.
+void keepRolled(scf::ForOp loop);
 
 /// Moves each pure op down to where it is first needed, and erases the unused.
 void sinkToFirstUse(Block &block);

@@ -17,6 +17,15 @@ using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
+void tile::keepRolled(scf::ForOp loop) {
+  MLIRContext *context = loop.getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(context, BoolAttr::get(context, true),
+                                          {}, {}, {}, {}, {}, {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, unroll, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 namespace {
 
 class KernelConverter {
@@ -121,12 +130,7 @@ void KernelConverter::lower(scf::ForOp loop) {
       thread.flatten(loop.getInitArgs()),
       [](OpBuilder &, Location, Value, ValueRange) {});
   // A tile is all the unrolling that the schedule asked for.
-  MLIRContext *context = loop.getContext();
-  auto unroll = LLVM::LoopUnrollAttr::get(context, builder.getBoolAttr(true),
-                                          {}, {}, {}, {}, {}, {});
-  lowered->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
-                                          context, {}, {}, {}, unroll, {}, {},
-                                          {}, {}, {}, {}, {}, {}, {}, {}, {}));
+  keepRolled(lowered);
   thread.unflatten(loop.getBody()->getArguments(),
                    lowered.getBody()->getArguments());
   lowerInto(*loop.getBody(), lowered.getBody());

@@ -21,20 +21,17 @@ static bool hasTensorMap(MemRefType memory, int64_t alignment) {
          memory.getShape().back() % alignment == 0;
 }
 
-std::optional<Box> tile::matchBox(MemRefType memory, ValueRange subscripts,
-                                  Type tile, ProgressionAnalysis &analysis) {
-  int64_t bytes = memory.getElementTypeBitWidth() / 8;
+std::optional<Box> tile::matchMatrix(ValueRange subscripts, Type tile,
+                                     ProgressionAnalysis &analysis) {
   SmallVector<StringAttr> dims = getTileDims(tile);
-  if (bytes == 0 || dims.size() != 2 ||
-      !hasTensorMap(memory, kAlignmentBytes / bytes))
+  if (dims.size() != 2)
     return std::nullopt;
 
   Box box{};
   for (StringAttr dim : dims) {
-    int64_t size = getTileSize(tile, dim);
     SmallVector<int64_t> counting;
     for (auto [position, subscript] : llvm::enumerate(subscripts)) {
-      std::optional<Progression> run = analysis.get(subscript, dim, size);
+      auto run = analysis.get(subscript, dim, getTileSize(tile, dim));
       if (!run || run->step < 0 || run->step > 1)
         return std::nullopt;
       if (run->step == 1)
@@ -42,16 +39,34 @@ std::optional<Box> tile::matchBox(MemRefType memory, ValueRange subscripts,
     }
     if (counting.size() != 1)
       return std::nullopt;
-    if (counting.front() < memory.getRank() - 1 && size <= kMaxBoxSize) {
+    if (counting.front() + 1 == std::ssize(subscripts)) {
+      box.innerDim = dim;
+    } else {
       box.outerDim = dim;
       box.outerPosition = counting.front();
-    } else if (counting.front() == memory.getRank() - 1 &&
-               size * bytes % SharedType::kLineBytes == 0 &&
-               analysis.get(subscripts.back(), dim, size)->alignment * bytes %
-                       kAlignmentBytes ==
-                   0) {
-      box.innerDim = dim;
     }
   }
   return box.outerDim && box.innerDim ? std::optional(box) : std::nullopt;
+}
+
+bool tile::isAlignedForTma(MemRefType memory, ValueRange subscripts, Type tile,
+                           Box box, ProgressionAnalysis &analysis) {
+  int64_t bytes = memory.getElementTypeBitWidth() / 8;
+  auto run = analysis.get(subscripts.back(), box.innerDim,
+                          getTileSize(tile, box.innerDim));
+  return bytes > 0 && hasTensorMap(memory, kAlignmentBytes / bytes) &&
+         run->alignment * bytes % kAlignmentBytes == 0;
+}
+
+std::optional<Box> tile::matchBox(MemRefType memory, ValueRange subscripts,
+                                  Type tile, ProgressionAnalysis &analysis) {
+  std::optional<Box> box = matchMatrix(subscripts, tile, analysis);
+  if (!box || !isAlignedForTma(memory, subscripts, tile, *box, analysis))
+    return std::nullopt;
+  int64_t lineBytes =
+      getTileSize(tile, box->innerDim) * memory.getElementTypeBitWidth() / 8;
+  return getTileSize(tile, box->outerDim) <= kMaxBoxSize &&
+                 lineBytes % SharedType::kLineBytes == 0
+             ? box
+             : std::nullopt;
 }

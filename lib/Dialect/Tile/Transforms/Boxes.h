@@ -17,7 +17,15 @@ struct Box {
 };
 
 /// Matches an access to a two-dimensional `tile` whose subscripts are constant
-/// but for two that count, and whose memory a tensor map can describe.
+/// but for two that count, one of them the last.
+std::optional<Box> matchMatrix(ValueRange subscripts, Type tile,
+                               ProgressionAnalysis &analysis);
+
+/// Whether a tensor map can describe the memory, and start at the tile.
+bool isAlignedForTma(MemRefType memory, ValueRange subscripts, Type tile,
+                     Box box, ProgressionAnalysis &analysis);
+
+/// Matches a matrix that TMA can move as whole panels.
 std::optional<Box> matchBox(MemRefType memory, ValueRange subscripts, Type tile,
                             ProgressionAnalysis &analysis);
 

@@ -130,16 +130,19 @@ void tile::buildFill(ImplicitLocOpBuilder &builder,
 
 void tile::tryStoreAsync(StoreOp store, StringAttr rows,
                          ProgressionAnalysis &analysis) {
-  std::optional<Box> box =
-      matchBox(store.getMemory().getType(), store.getSubscripts(),
-               store.getValue().getType(), analysis);
+  Type type = store.getValue().getType();
+  MemRefType memory = store.getMemory().getType();
+  std::optional<Box> box = matchMatrix(store.getSubscripts(), type, analysis);
   if (!box || box->outerDim != rows ||
+      getTileSize(type, box->innerDim) * (memory.getElementTypeBitWidth() / 8) <
+          SharedType::kLineBytes ||
       !llvm::all_of(store.getSubscripts(),
                     [](Value each) { return getCheapSlice(each).has_value(); }))
     return;
   ImplicitLocOpBuilder builder(store.getLoc(), store);
-  StoreAsyncOp::create(builder, store.getValue(), rows, store.getMemory(),
-                       buildOrigin(builder, store.getSubscripts(), {}),
-                       box->outerPosition);
+  StoreAsyncOp::create(
+      builder, store.getValue(), rows, store.getMemory(),
+      buildOrigin(builder, store.getSubscripts(), {}), box->outerPosition,
+      !isAlignedForTma(memory, store.getSubscripts(), type, *box, analysis));
   store.erase();
 }

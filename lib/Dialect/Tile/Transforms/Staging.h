@@ -28,7 +28,8 @@ FailureOr<StagedOperand> planStaging(Value operand, MmaOp mma, int64_t cluster,
 void buildFill(ImplicitLocOpBuilder &builder, const StagedOperand &operand,
                Value matrix, const IRMapping &indices);
 
-/// Replaces a store of an accumulator's tile by a TMA store, if it is a box.
+/// Sends a store of an accumulator's tile through shared memory, if it is a
+/// matrix at least one line wide.
 void tryStoreAsync(StoreOp store, StringAttr rows,
                    ProgressionAnalysis &analysis);
 

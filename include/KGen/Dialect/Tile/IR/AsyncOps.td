@@ -145,13 +145,15 @@ def Tile_StoreAsyncOp : Tile_Op<"store_async"> {
   let description = [{
     The tile starts at `origin`. Its dimension `rows` runs along the memory's
     dimension `outer`, and its columns along the last. Each warp stages its own
-    rows in shared memory, so warps need not meet.
+    rows in shared memory, so warps need not meet. With `ragged`, for memory that
+    TMA cannot describe, its lanes then copy each line.
   }];
   let arguments = (ins AnyStaticShapeTensor:$value, StrAttr:$rows,
-                       AnyMemRef:$memory, Variadic<I64>:$origin, I64Attr:$outer);
+                       AnyMemRef:$memory, Variadic<I64>:$origin, I64Attr:$outer,
+                       UnitAttr:$ragged);
   let assemblyFormat = [{
-    $value `rows` $rows `to` $memory `[` $origin `]` `outer` $outer attr-dict
-    `:` type($value) `->` type($memory)
+    $value `rows` $rows `to` $memory `[` $origin `]` `outer` $outer
+    (`ragged` $ragged^)? attr-dict `:` type($value) `->` type($memory)
   }];
 }
 
