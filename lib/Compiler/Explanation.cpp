@@ -97,8 +97,11 @@ void Explanation::addKernels(ModuleOp module) {
 void Explanation::addSchedules(ModuleOp module) {
   auto schedule = module.lookupSymbol<ModuleOp>(kScheduleModuleName);
   for (Operation &sequence : schedule.getOps()) {
-    Lines &lines = kernels[SymbolTable::getSymbolName(&sequence).getValue()];
-    if (lines.empty())
+    StringRef kernel = SymbolTable::getSymbolName(&sequence).getValue();
+    Lines &lines = kernels[kernel];
+    if (lines.empty() && !kernel.ends_with("_merge"))
+      lines.emplace_back("prepares", "operands for the tensor cores");
+    else if (lines.empty())
       lines.emplace_back("finishes", "the reductions that were split");
     for (Operation &step : sequence.getRegion(0).front().without_terminator()) {
       std::string text;

@@ -11,6 +11,7 @@
 #include "mlir/Dialect/Transform/IR/TransformOps.h"
 #include "mlir/Dialect/Transform/Transforms/TransformInterpreterUtils.h"
 #include "mlir/Parser/Parser.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/MemoryBufferRef.h"
 
 namespace mlir::kgen {
@@ -67,9 +68,9 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
     return step.emitOpError() << "needs " << what << ", which the target "
                               << target.name << " does not have";
   };
-  if (!isa<transform::AssignWorkOp, transform::DistributeOp, transform::SplitOp,
-           transform::TileOp, transform::UseTensorCoresOp, transform::YieldOp>(
-          step))
+  if (!isa<transform::AssignWorkOp, transform::DistributeOp,
+           transform::RepackOp, transform::SplitOp, transform::TileOp,
+           transform::UseTensorCoresOp, transform::YieldOp>(step))
     return step.emitOpError("is not one of a schedule's transform.kgen steps");
   if (isa<transform::DistributeOp>(step) && !target.isGpu)
     return refuse("a GPU's threads");
@@ -104,7 +105,7 @@ static LogicalResult checkSchedule(ModuleOp schedule, const Target &target) {
   return success();
 }
 
-/// Comes after the splits, which add kernels.
+/// Comes after the steps that add kernels.
 static LogicalResult checkKernelNames(ModuleOp schedule, ModuleOp payload) {
   for (NamedSequenceOp sequence : schedule.getOps<NamedSequenceOp>()) {
     if (payload.lookupSymbol<KernelOp>(sequence.getName()))
@@ -119,20 +120,32 @@ static LogicalResult checkKernelNames(ModuleOp schedule, ModuleOp payload) {
   return success();
 }
 
-/// Gives a kernel a sequence if it has none. Either way it makes the sequence's
-/// split, since the merge needs a sequence too.
+/// Makes the steps of a sequence that add kernels.
+static LogicalResult addKernels(NamedSequenceOp sequence, KernelOp kernel) {
+  return success(llvm::all_of(sequence.getOps(), [&](Operation &step) {
+    return TypeSwitch<Operation *, bool>(&step)
+        .Case<transform::RepackOp, transform::SplitOp>(
+            [&](auto op) { return succeeded(op.applyTo(kernel)); })
+        .Default(true);
+  }));
+}
+
+/// Gives a kernel a sequence if it has none. Either way it adds the kernels
+/// that the sequence will, since they need sequences too.
 static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
                               const Target &target) {
   if (auto given = schedule.lookupSymbol<NamedSequenceOp>(kernel.getName()))
-    return success(llvm::all_of(given.getOps<transform::SplitOp>(),
-                                [&](transform::SplitOp split) {
-                                  return succeeded(split.applyTo(kernel));
-                                }));
+    return addKernels(given, kernel);
+  auto emitError = [&] { return kernel.emitError(); };
+  SmallVector<Repack> repacks = chooseRepacks(kernel, target);
+  for (const Repack &repack : repacks)
+    if (failed(repackInputs(kernel, repack, emitError)))
+      return failure();
   std::optional<Split> split = chooseSplit(kernel, target);
-  if (split &&
-      failed(splitKernel(kernel, *split, [&] { return kernel.emitError(); })))
+  if (split && failed(splitKernel(kernel, *split, emitError)))
     return failure();
   Schedule chosen = chooseSchedule(kernel, target);
+  chosen.repacks = repacks;
   chosen.split = split;
   if (!chosen.tensorCores)
     remarkOnTensorCores(kernel, target);
@@ -182,7 +195,7 @@ struct ApplySchedule : mlir::kgen::impl::ApplySchedulePassBase<ApplySchedule> {
     std::optional<Target> chosen = lookUpTarget(payload, target);
     if (!chosen || failed(checkSchedule(schedule, *chosen)))
       return signalPassFailure();
-    // A merge is inserted after its kernel, so this loop reaches it.
+    // Steps insert new kernels after their own, so this loop reaches them.
     for (KernelOp kernel : payload.getOps<KernelOp>())
       if (auto sequence =
               schedule.lookupSymbol<NamedSequenceOp>(kernel.getName()))

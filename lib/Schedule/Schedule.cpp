@@ -35,6 +35,11 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
     sizes.remove_if([](auto entry) { return entry.second == 1; });
     return getNamedSizesAttr(builder.getContext(), sizes);
   };
+  for (const Repack &repack : schedule.repacks)
+    transform::RepackOp::create(
+        builder, loc, kernel, repack.inputs,
+        repack.order.empty() ? nullptr
+                             : builder.getDenseI64ArrayAttr(repack.order));
   if (const auto &split = schedule.split)
     transform::SplitOp::create(builder, loc, kernel, split->dim, split->ways,
                                split->multiple);

@@ -1,6 +1,7 @@
 #include "KGen/Schedule/ScheduleOps.h"
 
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
+#include "KGen/Dialect/KGen/Transforms/Repacking.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Transforms/Tiling.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
@@ -123,6 +124,16 @@ static LogicalResult checkOrder(Operation *op, KernelOp kernel,
   if (kernel->hasAttr(choice))
     return op->emitOpError("makes a choice that an earlier step has made");
   return success();
+}
+
+LogicalResult transform::RepackOp::applyTo(KernelOp kernel) {
+  if (getItems(kernel))
+    return emitOpError("must come before transform.kgen.tile");
+  return repackInputs(
+      kernel,
+      {llvm::to_vector(getInputs()),
+       llvm::to_vector(getOrder().value_or(ArrayRef<int64_t>()))},
+      [&] { return emitOpError(); });
 }
 
 LogicalResult transform::SplitOp::applyTo(KernelOp kernel) {

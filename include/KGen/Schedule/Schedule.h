@@ -3,6 +3,7 @@
 #ifndef KGEN_SCHEDULE_SCHEDULE_H
 #define KGEN_SCHEDULE_SCHEDULE_H
 
+#include "KGen/Dialect/KGen/Transforms/Repacking.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Schedule/ScheduleOps.h"
 #include "KGen/Target/Target.h"
@@ -32,6 +33,7 @@ struct Schedule {
     bool descending = false;
   };
 
+  SmallVector<Repack> repacks;
   std::optional<Split> split;
   NamedSizes tile;
   Dims serial;
@@ -42,6 +44,9 @@ struct Schedule {
   std::optional<TensorCores> tensorCores;
   std::optional<Work> work;
 };
+
+/// The copies that the heuristic wants of an untiled kernel's inputs.
+SmallVector<Repack> chooseRepacks(KernelOp kernel, const Target &target);
 
 /// The heuristic's split of an untiled kernel, if it wants one.
 std::optional<Split> chooseSplit(KernelOp kernel, const Target &target);

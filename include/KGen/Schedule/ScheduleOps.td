@@ -43,6 +43,21 @@ def Schedule_Sizes : ConfinedAttr<ArrayAttr, [AttrConstraint<
     CPred<"::mlir::kgen::isNamedSizes(::llvm::cast<ArrayAttr>($_self))">,
     "that gives sizes from 1 to 2^20 to distinct dimensions">]>;
 
+def Schedule_RepackOp : Schedule_Op<"repack",
+    (ins DenseI64ArrayAttr:$inputs, OptionalAttr<DenseI64ArrayAttr>:$order),
+    "$inputs (`order` $order^)?"> {
+  let summary = "Copies some inputs to a form that TMA can fetch";
+  let description = [{
+    Comes before `tile`. The `inputs` are numbers of the kernel's arguments. A
+    new kernel `NAME_repack_INPUT`, with a sequence of its own, copies them to
+    workspace with their dimensions in `order` and their rows padded with zeros.
+
+    ```mlir
+    transform.kgen.repack %kernel [0, 1] order [0, 2, 3, 1]
+    ```
+  }];
+}
+
 def Schedule_SplitOp : Schedule_Op<"split",
     (ins StrAttr:$dim, Schedule_Between<1, 65536>:$ways,
          DefaultValuedAttr<Schedule_Between<1, 1048576>, "1">:$multiple),

@@ -4,9 +4,9 @@
 
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 
-#include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "Launches.h"
 #include "ReductionOrder.h"
 #include "Reindexer.h"
 
@@ -42,7 +42,6 @@ public:
   void run(StringRef mergeName);
 
 private:
-  Value getHostSize(IotaOp iota);
   OpFoldResult passLength();
   void maskEnds();
   SmallVector<Value> buildParts();
@@ -70,36 +69,12 @@ Splitter::Splitter(KernelOp kernel, LaunchOp launch, Split wanted)
     split.ways = llvm::divideCeilSigned(size, length);
 }
 
-static Value addArgument(KernelOp kernel, LaunchOp launch, Value given) {
-  Type type = getKernelArgumentType(given.getType());
-  launch.getArgumentsMutable().append(given);
-  return kernel.getBody()->insertArgument(launch.getArguments().size() - 1,
-                                          type, given.getLoc());
-}
-
-static void eraseUnusedArguments(KernelOp kernel, LaunchOp launch) {
-  eraseDeadOps(kernel);
-  for (unsigned number :
-       llvm::reverse(llvm::seq<unsigned>(launch.getArguments().size()))) {
-    if (!kernel.getBody()->getArgument(number).use_empty())
-      continue;
-    kernel.getBody()->eraseArgument(number);
-    launch.getArgumentsMutable().erase(number);
-  }
-}
-
-Value Splitter::getHostSize(IotaOp iota) {
-  if (!iota.getSize())
-    return Integer(host, iota.getExpectedSize());
-  return launch.getOperand(cast<BlockArgument>(iota.getSize()).getArgNumber());
-}
-
 /// Gives a dynamic length as the host's value, which may size later workspace.
 OpFoldResult Splitter::passLength() {
   if (!whole.getSize())
     return host.getI64IntegerAttr(length);
   int64_t round = split.ways * split.multiple;
-  Integer size(host, getHostSize(whole));
+  Integer size(host, getHostSize(host, launch, whole));
   return Value((size + (round - 1)).apply<FloorDivOp>(round) * split.multiple);
 }
 
@@ -183,11 +158,11 @@ SmallVector<Value> Splitter::buildParts() {
       SmallVector<int64_t> shape{split.ways};
       llvm::append_range(shape, cast<ShapedType>(state.getType()).getShape());
       Type element = getElementTypeOrSelf(state);
-      workspace.push_back(
-          AllocOp::create(host, RankedTensorType::get(shape, element),
-                          llvm::map_to_vector(subscripts, [&](Value iota) {
-                            return getHostSize(iota.getDefiningOp<IotaOp>());
-                          })));
+      workspace.push_back(AllocOp::create(
+          host, RankedTensorType::get(shape, element),
+          llvm::map_to_vector(subscripts, [&](Value iota) {
+            return getHostSize(host, launch, iota.getDefiningOp<IotaOp>());
+          })));
       WriteOp::create(
           builder, reindexer.get(state),
           body.addArgument(MemRefType::get(shape, element), state.getLoc()),
@@ -284,17 +259,9 @@ mlir::kgen::splitKernel(KernelOp kernel, Split split,
   if (SymbolTable::lookupSymbolIn(kernel->getParentOp(), mergeName))
     return emitError() << "may split a kernel only once, but '" << mergeName
                        << "' exists";
-  SmallVector<LaunchOp> launches;
-  kernel->getParentOp()->walk([&](LaunchOp launch) {
-    if (launch.getKernel() == kernel.getSymName())
-      launches.push_back(launch);
-  });
-  if (launches.size() != 1 ||
-      llvm::any_of(kernel.getOps<IotaOp>(), [](IotaOp iota) {
-        return iota.getSize() && !isa<BlockArgument>(iota.getSize());
-      }))
-    return emitError() << "needs a kernel with one launch, which gives it its "
-                          "dynamic sizes";
-  Splitter(kernel, launches.front(), split).run(mergeName);
+  FailureOr<LaunchOp> launch = findLaunch(kernel, emitError);
+  if (failed(launch))
+    return failure();
+  Splitter(kernel, *launch, split).run(mergeName);
   return success();
 }

@@ -1,0 +1,26 @@
+// Edits a kernel and its launch together, for steps that add kernels.
+
+#ifndef KGEN_DIALECT_KGEN_TRANSFORMS_LAUNCHES_H
+#define KGEN_DIALECT_KGEN_TRANSFORMS_LAUNCHES_H
+
+#include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "KGen/Dialect/KGen/IR/ProgramOps.h"
+
+namespace mlir::kgen {
+
+/// The kernel's one launch, which must give it its dynamic sizes.
+FailureOr<LaunchOp> findLaunch(KernelOp kernel,
+                               function_ref<InFlightDiagnostic()> emitError);
+
+/// Passes a value of the host, and gives the kernel's new argument.
+Value addArgument(KernelOp kernel, LaunchOp launch, Value given);
+
+/// Erases the kernel's dead ops first.
+void eraseUnusedArguments(KernelOp kernel, LaunchOp launch);
+
+/// The host's value for the size of one of the kernel's dimensions.
+Value getHostSize(ImplicitLocOpBuilder &host, LaunchOp launch, IotaOp iota);
+
+} // namespace mlir::kgen
+
+#endif // KGEN_DIALECT_KGEN_TRANSFORMS_LAUNCHES_H
