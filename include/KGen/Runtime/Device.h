@@ -64,6 +64,12 @@ public:
 
   /// `call` has at least one block.
   virtual llvm::Error launch(const KernelCall &call, Stream stream) const = 0;
+
+  /// The most blocks that a cooperative launch of the kernel can have, on each
+  /// multiprocessor.
+  virtual llvm::Expected<int64_t> getOccupancy(const Launch &) const {
+    return 1;
+  }
 };
 
 struct DeviceFacts {
@@ -92,16 +98,24 @@ public:
   /// that does not fit is bad input.
   static llvm::Expected<Buffer> allocate(Device &device, int64_t bytes);
 
+  /// Like `allocate`, for pinned host memory, which the host and kernels use at
+  /// the same address.
+  static llvm::Expected<Buffer> allocateMapped(Device &device, int64_t bytes);
+
   Address getAddress() const { return reinterpret_cast<Address>(memory.get()); }
   int64_t getSize() const { return size; }
 
 private:
+  static llvm::Expected<Buffer> create(Device &device, int64_t bytes,
+                                       bool isMapped);
+
   struct Release {
     Device *device;
     int64_t bytes;
+    bool isMapped;
     void operator()(void *memory) const;
   };
-  std::unique_ptr<void, Release> memory{nullptr, Release{nullptr, 0}};
+  std::unique_ptr<void, Release> memory{nullptr, Release{nullptr, 0, false}};
   int64_t size = 0;
 };
 
@@ -130,12 +144,21 @@ public:
   /// it and all that it owns can be destroyed without waiting.
   virtual llvm::Error synchronize(Seconds timeout = defaultTimeout) = 0;
 
+  /// Whether the stream has finished. Fails if a kernel has faulted.
+  virtual llvm::Expected<bool> isIdle() { return true; }
+
 protected:
   explicit Device(DeviceFacts facts) : facts(std::move(facts)) {}
 
   /// `bytes` is positive, and the result a multiple of `bufferAlignment`.
   virtual llvm::Expected<Address> allocate(int64_t bytes) = 0;
   virtual void release(Address address, int64_t bytes) = 0;
+  virtual llvm::Expected<Address> allocateMapped(int64_t bytes) {
+    return allocate(bytes);
+  }
+  virtual void releaseMapped(Address address, int64_t bytes) {
+    release(address, bytes);
+  }
 
   DeviceFacts facts;
 

@@ -69,6 +69,9 @@ struct Grid {
   int64_t cluster = 1;
   /// Dynamic shared memory for each block.
   int64_t sharedBytes = 0;
+  /// All blocks run at once, so they may wait for each other and for the host.
+  /// On the emulator too, such a launch returns before the kernel has ended.
+  bool isCooperative = false;
 };
 
 struct Launch {

@@ -34,21 +34,21 @@ enum class FunctionAttribute { MaxDynamicSharedBytes = 8 };
 enum class JitOption { ErrorLog = 5, ErrorLogBytes = 6 };
 enum class StreamFlags : unsigned { NonBlocking = 1 };
 enum class CaptureMode { Relaxed = 2 };
+enum class HostFlags : unsigned { DeviceMap = 2 };
 
-/// A `CUlaunchAttribute` that holds `CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION`.
-struct ClusterAttribute {
-  int id = 4;
-  alignas(8) unsigned size[3];
+struct LaunchAttribute {
+  enum class Id { Cooperative = 2, ClusterDimension = 4 } id;
+  alignas(8) unsigned value[3];
   char padding[52] = {};
 };
-static_assert(sizeof(ClusterAttribute) == 72);
+static_assert(sizeof(LaunchAttribute) == 72);
 
 struct LaunchConfig {
   unsigned grid[3];
   unsigned block[3];
   unsigned sharedBytes;
   Stream stream;
-  ClusterAttribute *attributes;
+  LaunchAttribute *attributes;
   unsigned attributeCount;
 };
 static_assert(sizeof(LaunchConfig) == 56);
@@ -77,6 +77,8 @@ enum class MapFill { Zeros = 0 };
   F(cuCtxPopCurrent, "_v2", ContextHandle *)                                   \
   F(cuMemAlloc, "_v2", Address *, size_t)                                      \
   F(cuMemFree, "_v2", Address)                                                 \
+  F(cuMemHostAlloc, "", void **, size_t, HostFlags)                            \
+  F(cuMemFreeHost, "", void *)                                                 \
   F(cuMemcpyHtoDAsync, "_v2", Address, const void *, size_t, Stream)           \
   F(cuMemcpyDtoHAsync, "_v2", void *, Address, size_t, Stream)                 \
   F(cuMemcpyDtoDAsync, "_v2", Address, Address, size_t, Stream)                \
@@ -86,6 +88,8 @@ enum class MapFill { Zeros = 0 };
   F(cuModuleUnload, "", ModuleHandle)                                          \
   F(cuModuleGetFunction, "", FunctionHandle *, ModuleHandle, const char *)     \
   F(cuFuncSetAttribute, "", FunctionHandle, FunctionAttribute, int)            \
+  F(cuOccupancyMaxActiveBlocksPerMultiprocessor, "", int *, FunctionHandle,    \
+    int threads, size_t sharedBytes)                                           \
   F(cuLaunchKernelEx, "", const LaunchConfig *, FunctionHandle, void **,       \
     void **)                                                                   \
   F(cuTensorMapEncodeTiled, "", EncodedTensorMap *, MapType, uint32_t rank,    \

@@ -80,6 +80,15 @@ public:
                          timeout.count()));
   }
 
+  Expected<bool> isIdle() override {
+    Status status = context.invoke(&Driver::cuStreamQuery, getStream());
+    if (status == Status::NotReady)
+      return false;
+    if (Error error = context.driver.check(status, "finish the GPU's work"))
+      return error;
+    return true;
+  }
+
   Expected<std::unique_ptr<Code>> load(StringRef image,
                                        const Plan &plan) override {
     return loadModule(context, image, plan);
@@ -142,6 +151,21 @@ protected:
   void release(Address address, int64_t) override {
     if (!context.isHung)
       context.invoke(&Driver::cuMemFree, address);
+  }
+
+  /// With unified addressing, the host's pointer is the device's too.
+  Expected<Address> allocateMapped(int64_t bytes) override {
+    void *memory = nullptr;
+    if (Error error = context.call("pin " + Twine(bytes) + " bytes of memory",
+                                   &Driver::cuMemHostAlloc, &memory, bytes,
+                                   HostFlags::DeviceMap))
+      return error;
+    return reinterpret_cast<Address>(memory);
+  }
+
+  void releaseMapped(Address address, int64_t) override {
+    if (!context.isHung)
+      context.invoke(&Driver::cuMemFreeHost, reinterpret_cast<void *>(address));
   }
 
 private:

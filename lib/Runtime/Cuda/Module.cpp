@@ -100,17 +100,34 @@ public:
     }
 
     const Grid &grid = call.grid;
-    ClusterAttribute cluster{.size = {unsigned(grid.cluster), 1, 1}};
+    using Id = LaunchAttribute::Id;
+    SmallVector<LaunchAttribute, 2> attributes;
+    if (grid.cluster > 1)
+      attributes.push_back(
+          {Id::ClusterDimension, {unsigned(grid.cluster), 1, 1}});
+    if (grid.isCooperative)
+      attributes.push_back({Id::Cooperative, {1}});
     LaunchConfig config{.grid = {unsigned(grid.blocks), 1, 1},
                         .block = {unsigned(grid.threads), 1, 1},
                         .sharedBytes = unsigned(grid.sharedBytes),
                         .stream = stream,
-                        .attributes = &cluster,
-                        .attributeCount = grid.cluster > 1 ? 1U : 0U};
+                        .attributes = attributes.data(),
+                        .attributeCount = unsigned(attributes.size())};
     return context.call("launch kernel '" + call.kernel + "'",
                         &Driver::cuLaunchKernelEx, &config,
                         kernels.lookup(call.kernel).function, parameters.data(),
                         nullptr);
+  }
+
+  Expected<int64_t> getOccupancy(const Launch &launch) const override {
+    int blocks = 0;
+    if (Error error =
+            context.call("find the occupancy of kernel '" + launch.kernel + "'",
+                         &Driver::cuOccupancyMaxActiveBlocksPerMultiprocessor,
+                         &blocks, kernels.lookup(launch.kernel).function,
+                         int(launch.grid.threads), launch.grid.sharedBytes))
+      return error;
+    return blocks;
   }
 
 private:
