@@ -26,6 +26,7 @@ static void addLinalgStage(OpPassManager &passes) {
   kernels.addPass(createFlattenRowsPass());
   kernels.addPass(createPackRowsPass());
   kernels.addPass(createCSEPass());
+  kernels.addPass(createLiftScalesPass());
   kernels.addPass(createRewriteOnlinePass());
   kernels.addPass(createCSEPass());
   kernels.addPass(createFormContractionsPass());
@@ -49,6 +50,7 @@ static void addTileStage(OpPassManager &passes, const Target &target) {
     kernels.addPass(tile::createDeferReductionsPass());
     return;
   }
+  kernels.addPass(tile::createPromoteSumsPass());
   kernels.addPass(tile::createAssignLayoutsPass());
   kernels.addPass(tile::createDeferReductionsPass());
   kernels.addPass(tile::createSpecializeWarpsPass({target.sharedBytes}));

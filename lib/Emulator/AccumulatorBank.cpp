@@ -5,8 +5,8 @@
 using namespace kgen::emulator;
 
 /// A receipt's digits, major first: the mark, the execution, the site and the
-/// register.
-constexpr uint32_t signallingNaN = 0xffa00000;
+/// register. As an integer, the mark is near the end of the range.
+constexpr uint32_t signallingNaN = 0x7fa00000;
 constexpr uint32_t maxExecutions = 16, maxSites = 1024, maxRegisters = 128;
 
 unsigned AccumulatorBank::getSite(Thread &thread, const Statement &statement,

@@ -3,6 +3,7 @@
 #include "KGen/Schedule/Passes.h"
 
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/Transforms/FloatPieces.h"
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
 #include "KGen/Schedule/Schedule.h"
 #include "KGen/Support/Nesting.h"
@@ -69,8 +70,9 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
                               << target.name << " does not have";
   };
   if (!isa<transform::AssignWorkOp, transform::DistributeOp,
-           transform::RepackOp, transform::SplitOp, transform::TileOp,
-           transform::UseTensorCoresOp, transform::YieldOp>(step))
+           transform::PromoteOp, transform::RepackOp, transform::SplitFloatsOp,
+           transform::SplitOp, transform::TileOp, transform::UseTensorCoresOp,
+           transform::YieldOp>(step))
     return step.emitOpError("is not one of a schedule's transform.kgen steps");
   if (isa<transform::DistributeOp>(step) && !target.isGpu)
     return refuse("a GPU's threads");
@@ -124,7 +126,8 @@ static LogicalResult checkKernelNames(ModuleOp schedule, ModuleOp payload) {
 static LogicalResult addKernels(NamedSequenceOp sequence, KernelOp kernel) {
   return success(llvm::all_of(sequence.getOps(), [&](Operation &step) {
     return TypeSwitch<Operation *, bool>(&step)
-        .Case<transform::RepackOp, transform::SplitOp>(
+        .Case<transform::RepackOp, transform::SplitFloatsOp,
+              transform::SplitOp>(
             [&](auto op) { return succeeded(op.applyTo(kernel)); })
         .Default(true);
   }));
@@ -137,6 +140,9 @@ static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
   if (auto given = schedule.lookupSymbol<NamedSequenceOp>(kernel.getName()))
     return addKernels(given, kernel);
   auto emitError = [&] { return kernel.emitError(); };
+  bool splitsFloats = shouldSplitFloats(kernel, target);
+  if (splitsFloats && failed(splitFloats(kernel, emitError)))
+    return failure();
   SmallVector<Repack> repacks = chooseRepacks(kernel, target);
   for (const Repack &repack : repacks)
     if (failed(repackInputs(kernel, repack, emitError)))
@@ -145,6 +151,7 @@ static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
   if (split && failed(splitKernel(kernel, *split, emitError)))
     return failure();
   Schedule chosen = chooseSchedule(kernel, target);
+  chosen.splitsFloats = splitsFloats;
   chosen.repacks = repacks;
   chosen.split = split;
   if (!chosen.tensorCores)

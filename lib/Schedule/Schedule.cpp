@@ -35,6 +35,8 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
     sizes.remove_if([](auto entry) { return entry.second == 1; });
     return getNamedSizesAttr(builder.getContext(), sizes);
   };
+  if (schedule.splitsFloats)
+    transform::SplitFloatsOp::create(builder, loc, kernel);
   for (const Repack &repack : schedule.repacks)
     transform::RepackOp::create(
         builder, loc, kernel, repack.inputs,
@@ -53,6 +55,8 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
         builder, loc, kernel, cores->rows.getValue(), cores->warpgroups,
         cores->stages ? builder.getI64IntegerAttr(*cores->stages) : nullptr,
         cores->pingPong);
+  if (schedule.promoteEvery)
+    transform::PromoteOp::create(builder, loc, kernel, *schedule.promoteEvery);
   if (!schedule.threads.empty())
     transform::DistributeOp::create(
         builder, loc, kernel, withoutOnes(schedule.threads),

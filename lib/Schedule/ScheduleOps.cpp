@@ -1,9 +1,11 @@
 #include "KGen/Schedule/ScheduleOps.h"
 
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
+#include "KGen/Dialect/KGen/Transforms/FloatPieces.h"
 #include "KGen/Dialect/KGen/Transforms/Repacking.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Transforms/Tiling.h"
+#include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -250,6 +252,27 @@ LogicalResult transform::DistributeOp::applyTo(KernelOp kernel) {
   return success();
 }
 
+/// Checks what depends on the types of a contraction's operands.
+static LogicalResult checkTypes(Operation *op, linalg::ContractOp contract,
+                                std::pair<StringAttr, int64_t> summed,
+                                std::pair<StringAttr, int64_t> columns) {
+  OperandTypes types(contract);
+  if (needsPieces(contract))
+    return op->emitOpError("needs transform.kgen.split_floats first, for a "
+                           "product of float32 operands");
+  auto refuse = [&](const Twine &needed, auto dim) {
+    return op->emitOpError() << "needs " << needed << " along " << dim.first
+                             << ", but the tile has " << dim.second;
+  };
+  if (summed.second % types.getDepth() != 0)
+    return refuse("a multiple of " + Twine(types.getDepth()), summed);
+  if (summed.second > types.getLongestStretch())
+    return refuse("at most " + Twine(types.getLongestStretch()), summed);
+  if (types.lhs.isInteger() && columns.second > 24 && columns.second % 16 != 0)
+    return refuse("8, 24 or a multiple of 16", columns);
+  return success();
+}
+
 /// Checks a contraction's tiles against wgmma's shapes, and adds the dimensions
 /// that are laid out as its columns.
 static LogicalResult checkShapes(transform::UseTensorCoresOp op,
@@ -277,9 +300,9 @@ static LogicalResult checkShapes(transform::UseTensorCoresOp op,
   if (dims[column] % 8 != 0 || dims[column] > 256)
     return op.emitOpError() << "needs a multiple of 8, up to 256, along "
                             << column << ", but the tile has " << dims[column];
-  if (dims[summed[0]] % 16 != 0)
-    return op.emitOpError() << "needs a multiple of 16 along " << summed[0]
-                            << ", but the tile has " << dims[summed[0]];
+  if (failed(checkTypes(op, contract, {summed[0], dims[summed[0]]},
+                        {column, dims[column]})))
+    return failure();
   columns.insert(column);
   columns.insert(summed[0]);
   return success();
@@ -311,7 +334,7 @@ LogicalResult transform::UseTensorCoresOp::applyTo(KernelOp kernel) {
   if (checked.wasInterrupted())
     return failure();
   if (columns.empty())
-    return emitOpError("needs a kernel with a 16-bit contraction");
+    return emitOpError("needs a kernel with a contraction");
 
   // The accumulator of wgmma, from "Register Fragments" in the PTX manual.
   SmallVector<SpreadAttr> spreads{
@@ -331,6 +354,29 @@ LogicalResult transform::UseTensorCoresOp::applyTo(KernelOp kernel) {
                                  static_cast<int64_t>(getStages().value_or(0)),
                                  getPingPong()));
   return success();
+}
+
+LogicalResult transform::PromoteOp::applyTo(KernelOp kernel) {
+  if (!kernel->hasAttr(tile::kTensorCoresAttrName))
+    return emitOpError("must come after transform.kgen.use_tensor_cores");
+  if (failed(checkOrder(*this, kernel, tile::kPromoteAttrName)))
+    return failure();
+  int64_t longest = INT64_MAX;
+  kernel.walk([&](linalg::ContractOp contract) {
+    longest = std::min(longest, OperandTypes(contract).getLongestStretch());
+  });
+  if (getEveryAttr().getInt() > longest)
+    return emitOpError() << "lets tensor cores add " << getEvery()
+                         << " terms, but these operands allow at most "
+                         << longest;
+  kernel->setAttr(tile::kPromoteAttrName, getEveryAttr());
+  return success();
+}
+
+LogicalResult transform::SplitFloatsOp::applyTo(KernelOp kernel) {
+  if (getItems(kernel))
+    return emitOpError("must come before transform.kgen.tile");
+  return splitFloats(kernel, [&] { return emitOpError(); });
 }
 
 LogicalResult transform::AssignWorkOp::applyTo(KernelOp kernel) {

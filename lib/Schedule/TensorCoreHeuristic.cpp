@@ -2,6 +2,7 @@
 // small model of one multiprocessor, and the cheapest wins.
 
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 
@@ -84,7 +85,9 @@ std::optional<Orientation> Orientation::match(const KernelFacts &facts,
     Value lhs = op.getInputs()[0], rhs = op.getInputs()[1];
     if (!hasDim(lhs, rows))
       std::swap(lhs, rhs);
-    if (!hasDim(lhs, rows) || hasDim(rhs, rows) || facts.followsReduction(rhs))
+    if (!hasDim(lhs, rows) || hasDim(rhs, rows) ||
+        facts.followsReduction(rhs) ||
+        (facts.followsReduction(lhs) && OperandTypes(op).areKMajorOnly()))
       return std::nullopt;
     result.isChained |= facts.followsReduction(lhs);
     result.products.push_back(
@@ -169,7 +172,7 @@ NamedSizes Orientation::getTile(Shape shape) const {
     tile.try_emplace(product.summed,
                      isChained && facts.get(product.summed).size <= kMaxColumns
                          ? getWhole(product.summed)
-                         : kPanel);
+                         : 2 * kPanel / OperandTypes(product.op).getBytes());
   return tile;
 }
 
@@ -185,26 +188,26 @@ double Orientation::countTiles(ArrayRef<StringAttr> dims,
 /// Whether the operands get at least two stages.
 bool Orientation::fitsSharedMemory(const NamedSizes &tile, Shape shape,
                                    const Target &target) const {
-  SetVector<Value> staged;
+  llvm::MapVector<Value, int64_t> staged;
   for (Roles product : products)
     for (Value operand : product.op.getInputs())
       if (!facts.followsReduction(operand))
-        staged.insert(operand);
+        staged[operand] = OperandTypes(product.op).getBytes();
   int64_t slotBytes = 0;
   int64_t spare = target.sharedBytes - kBarrierBytes -
                   shape.warpgroups * tile::kStagingBytesPerWarpgroup;
-  for (Value operand : staged) {
-    int64_t bytes = 2;
+  for (auto [operand, bytes] : staged) {
     for (StringAttr dim : getDims(operand))
       bytes *= std::max<int64_t>(tile.lookup(dim), 1);
     auto isWalked = [&](StringAttr dim) {
       const DimFacts &own = facts.get(dim);
       return !own.isRow && (own.isDynamic || own.size > tile.lookup(dim));
     };
-    bool isLoadedOnce = llvm::none_of(getDims(operand), isWalked) &&
-                        llvm::any_of(staged, [&](Value other) {
-                          return llvm::any_of(getDims(other), isWalked);
-                        });
+    bool isLoadedOnce =
+        llvm::none_of(getDims(operand), isWalked) &&
+        llvm::any_of(llvm::make_first_range(staged), [&](Value other) {
+          return llvm::any_of(getDims(other), isWalked);
+        });
     (isLoadedOnce ? spare : slotBytes) += isLoadedOnce ? -bytes : bytes;
   }
   return spare >= 2 * slotBytes;
@@ -248,17 +251,33 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape) const {
   int64_t columns = isChained ? shape.columns / 2 : 0;
   bool isFetched = true;
   for (Roles product : products) {
-    columns += tile.lookup(product.columns);
+    columns += tile.lookup(product.columns) * countSumRegisters(product.op);
     for (Value operand : product.op.getInputs()) {
+      if (auto mask = operand.getDefiningOp<MaskOp>();
+          mask && mask.getConditions().empty())
+        operand = mask.getValue();
       auto read = operand.getDefiningOp<ReadOp>();
       isFetched &=
           facts.followsReduction(operand) ||
           (read && read.getSource().getType().getShape().back() % 8 == 0);
     }
   }
+  // A sum of blocks' products has an accumulator of its own.
+  for (Operation *sum : facts.reductions)
+    if (isa<linalg::GenericOp>(sum) && hasDim(sum->getResult(0), rows) &&
+        hasDim(sum->getResult(0), products.front().columns))
+      columns += shape.columns;
   for (ReadOp read : KernelOp(facts.kernel).getOps<ReadOp>())
     if (hasDim(read, rows) && hasDim(read, products.front().columns))
       columns += shape.columns * read.getType().getElementTypeBitWidth() / 32;
+  // A thread also holds a block's scales, if the columns differ in them.
+  for (ReadOp read : KernelOp(facts.kernel).getOps<ReadOp>())
+    if (!isChained && hasDim(read, products.front().columns) &&
+        !hasDim(read, products.front().summed) &&
+        llvm::any_of(getDims(read), [&](StringAttr dim) {
+          return facts.get(dim).isReduced && !tile.contains(dim);
+        }))
+      columns += shape.columns / 2;
   int64_t sharing = shape.pingPong ? 1 : shape.warpgroups;
   // A loop of chained products overlaps them, and so holds more at once.
   bool overlaps =
@@ -285,14 +304,18 @@ Schedule::Work Orientation::getWork(const NamedSizes &tile, Shape shape,
   for (MaskOp mask : KernelOp(facts.kernel).getOps<MaskOp>())
     for (Value condition : mask.getConditions())
       work.descending |= hasDim(condition, rows);
+  // The bytes of one column's operand, in all its blocks.
+  double lineBytes = OperandTypes(first.op).getBytes();
+  for (StringAttr dim : getDims(first.op.getInputs()[0]))
+    if (facts.get(dim).isReduced && hasDim(first.op.getInputs()[1], dim))
+      lineBytes *= facts.count(dim);
   // Sharing operands in a cluster pays only where the loop is long.
   auto rowTiles = static_cast<int64_t>(countTiles(rows, tile));
-  if (target.hasClusters && !work.descending &&
-      facts.get(first.summed).size >= kLongSum &&
+  if (target.hasClusters && !work.descending && lineBytes >= 2 * kLongSum &&
       (rowTiles % 2 == 0 || rowTiles > 32))
     work.cluster = 2;
   if (facts.get(first.columns).isRow &&
-      2 * facts.count({first.columns, first.summed}) > kCachedBytes)
+      lineBytes * facts.count(first.columns) > kCachedBytes)
     work.band = std::max<int64_t>(kBandRows / (shape.rows * work.cluster), 1);
   return work;
 }
@@ -323,9 +346,10 @@ Orientation::price(Shape shape, const Target &target) const {
     auto width = static_cast<double>(tile.lookup(product.columns));
     double depth = countTiles(dims, tile) *
                    static_cast<double>(tile.lookup(product.summed));
-    multiply += depth * std::max((height * width + kEdge * (height + width)) /
-                                     (kPeak * kProductsPerClock),
-                                 (height + width) / kFetchedPerClock);
+    multiply += depth * OperandTypes(product.op).getBytes() / 2 *
+                std::max((height * width + kEdge * (height + width)) /
+                             (kPeak * kProductsPerClock),
+                         (height + width) / kFetchedPerClock);
     padded += depth * height * width;
     useful += facts.count(dims);
   }
@@ -335,12 +359,14 @@ Orientation::price(Shape shape, const Target &target) const {
   double items = 1;
   for (const DimFacts &dim : facts.dims)
     items *= dim.isRow ? countTiles(dim.name, tile) : 1;
+  Dims finished = llvm::filter_to_vector(
+      getDims(products.front().op->getResult(0)), [&](StringAttr dim) {
+        return tile.contains(dim) || !facts.get(dim).isReduced;
+      });
   double finish =
       (getEpilogueClocks(shape) * height * static_cast<double>(shape.columns) +
        kStartClocks) *
-      countTiles(getDims(linalg::ContractOp(products.front().op).getResult(0)),
-                 tile) /
-      items;
+      countTiles(finished, tile) / items;
   multiply /= items;
   double waves = std::ceil(items / static_cast<double>(target.multiprocessors));
   // A warpgroup on its own takes about half as long again over an epilogue.
@@ -371,6 +397,9 @@ static StringRef explainRefusal(const KernelFacts &facts,
     return "the target has no wgmma";
   if (llvm::any_of(facts.dims, [](const auto &dim) { return dim.isScanned; }))
     return "the kernel has a scan";
+  if (!llvm::all_of(facts.contractions, keepsTolerance))
+    return "splitting the float32 operands would not pay, or is not possible "
+           "here";
   if (!orient(facts, 0) && !orient(facts, 1))
     return "no output dimension can be the rows of every product";
   return "every tile would be mostly padding, or would not fit the registers "
@@ -387,7 +416,8 @@ void mlir::kgen::remarkOnTensorCores(KernelOp kernel, const Target &target) {
 std::optional<Schedule>
 mlir::kgen::chooseTensorCoreSchedule(const KernelFacts &facts,
                                      const Target &target) {
-  if (facts.contractions.empty())
+  if (facts.contractions.empty() ||
+      !llvm::all_of(facts.contractions, keepsTolerance))
     return std::nullopt;
   std::optional<std::pair<double, Schedule>> best;
   for (int side : {0, 1}) {

@@ -33,6 +33,7 @@ struct Schedule {
     bool descending = false;
   };
 
+  bool splitsFloats = false;
   SmallVector<Repack> repacks;
   std::optional<Split> split;
   NamedSizes tile;
@@ -42,8 +43,12 @@ struct Schedule {
   NamedSizes vectors;
   int64_t cluster = 1;
   std::optional<TensorCores> tensorCores;
+  std::optional<int64_t> promoteEvery;
   std::optional<Work> work;
 };
+
+/// Whether the heuristic wants the float32 operands of an untiled kernel split.
+bool shouldSplitFloats(KernelOp kernel, const Target &target);
 
 /// The copies that the heuristic wants of an untiled kernel's inputs.
 SmallVector<Repack> chooseRepacks(KernelOp kernel, const Target &target);

@@ -145,4 +145,33 @@ def Schedule_AssignWorkOp : Schedule_Op<"assign_work",
   }];
 }
 
+def Schedule_PromoteOp : Schedule_Op<"promote",
+    (ins Schedule_Between<1, 1048576>:$every), "`every` $every"> {
+  let summary = "Says how many terms tensor cores add on their own";
+  let description = [{
+    Comes after `use_tensor_cores`. After at most so many terms, but at least a
+    tile of them, their sum is added to a second accumulator and starts from
+    zero again. Without this step the stretch is the longest that keeps the
+    operands' type within its tolerance, and a longer one is refused.
+
+    ```mlir
+    transform.kgen.promote %kernel every 128
+    ```
+  }];
+}
+
+def Schedule_SplitFloatsOp : Schedule_Op<"split_floats", (ins), ""> {
+  let summary = "Fits float32 contractions to tensor cores, at full accuracy";
+  let description = [{
+    Comes first. New kernels `NAME_pieces0` and so on, with sequences of their
+    own, write each float32 operand as a sum of bfloat16 pieces. A new dimension
+    `pair` counts the products of pieces that matter. A long summed dimension
+    shrinks to one block, and a new dimension `block` counts those.
+
+    ```mlir
+    transform.kgen.split_floats %kernel
+    ```
+  }];
+}
+
 #endif // KGEN_SCHEDULE_SCHEDULEOPS_TD

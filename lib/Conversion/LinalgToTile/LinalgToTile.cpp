@@ -5,6 +5,7 @@
 
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
+#include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
@@ -128,34 +129,37 @@ void TileEmitter::emitReduction(linalg::GenericOp op) {
   values.map(op.getResults(), reduce.getResults());
 }
 
+template <typename FloatOp, typename IntegerOp>
+static Value combine(ImplicitLocOpBuilder &builder, ValueRange pair) {
+  if (getElementTypeOrSelf(pair[0]).isInteger())
+    return IntegerOp::create(builder, pair[0], pair[1]);
+  return FloatOp::create(builder, pair[0], pair[1]);
+}
+
 Value TileEmitter::emitProducts(linalg::ContractOp op) {
   Type shape = getLoopType(op);
-  Type f32 = builder.getF32Type();
+  Type sum = getElementTypeOrSelf(shape);
   auto factors = llvm::map_to_vector(op.getInputs(), [&](Value input) {
     return tile::broadcastLike(
-        builder, convertElements(values.lookup(input), f32), shape);
+        builder, convertElements(values.lookup(input), sum), shape);
   });
-  Value products = arith::MulFOp::create(builder, factors[0], factors[1]);
+  Value products = combine<arith::MulFOp, arith::MulIOp>(builder, factors);
   Value init = values.lookup(op.getOutputs().front());
   auto reduce = tile::ReduceOp::create(builder, init.getType(), products, init);
 
   OpBuilder::InsertionGuard guard(builder);
-  Block *merge = builder.createBlock(&reduce.getCombiner(), {}, {f32, f32},
+  Block *merge = builder.createBlock(&reduce.getCombiner(), {}, {sum, sum},
                                      {op.getLoc(), op.getLoc()});
-  tile::YieldOp::create(builder,
-                        arith::AddFOp::create(builder, merge->getArgument(0),
-                                              merge->getArgument(1))
-                            .getResult());
+  tile::YieldOp::create(builder, combine<arith::AddFOp, arith::AddIOp>(
+                                     builder, merge->getArguments()));
   return reduce.getResult(0);
 }
 
 Value TileEmitter::emitMma(linalg::ContractOp op) {
   SmallVector<Value> operands = lookupAll(op.getInputs());
-  Type narrow = getElementTypeOrSelf(operands[0]);
-  if (narrow.isF32())
-    narrow = getElementTypeOrSelf(operands[1]);
-  for (Value &operand : operands)
-    operand = convertElements(operand, narrow);
+  OperandTypes types(op);
+  operands = {convertElements(operands[0], types.lhs),
+              convertElements(operands[1], types.rhs)};
   if (!hasDim(operands[0], tensorCores.getRows()))
     std::swap(operands[0], operands[1]);
   Value init = values.lookup(op.getOutputs().front());

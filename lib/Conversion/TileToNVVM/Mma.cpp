@@ -1,18 +1,36 @@
 // Products by wgmma, as inline PTX: NVVM's op takes no operand from registers,
 // and its wait carries no values.
 
+#include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "Lowerings.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/ADT/TypeSwitch.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
-/// One wgmma's rows, and the length of its sums.
+/// One wgmma's rows.
 constexpr int64_t kRows = 64;
-constexpr int64_t kDepth = 16;
+
+/// Of a shared matrix or a tile.
+static Type getElementType(Value operand) {
+  auto shared = dyn_cast<SharedType>(operand.getType());
+  return shared ? shared.getElementType() : getElementTypeOrSelf(operand);
+}
+
+static StringRef getPtxName(Type operand) {
+  if (operand.isInteger())
+    return operand.isUnsignedInteger() ? "u8" : "s8";
+  return llvm::TypeSwitch<Type, StringRef>(operand)
+      .Case([](Float8E4M3FNType) { return "e4m3"; })
+      .Case([](Float8E5M2Type) { return "e5m2"; })
+      .Case([](Float16Type) { return "f16"; })
+      .Case([](BFloat16Type) { return "bf16"; })
+      .Default([](Type) { return "tf32"; });
+}
 
 static StringRef getConstraint(Type type) {
   return type.isF32() ? "f" : type.isInteger(64) ? "l" : "r";
@@ -105,8 +123,10 @@ public:
       : mma(mma), thread(thread), layout(getLayout(mma.getType())),
         rows(mma.getRowDim()), columns(mma.getColumnDim()),
         summed(mma.getSummedDim()),
+        types(getElementType(mma.getLhs()), getElementType(mma.getRhs())),
+        depth(types.getDepth()),
         slabs(countRegisters(layout.lookup(rows).getDigits()) / 2),
-        steps(getTileSize(mma.getLhs().getType(), summed) / kDepth) {}
+        steps(getTileSize(mma.getLhs().getType(), summed) / depth) {}
 
   void emit();
 
@@ -119,7 +139,8 @@ private:
   Thread &thread;
   LayoutAttr layout;
   StringAttr rows, columns, summed;
-  int64_t slabs, steps;
+  OperandTypes types;
+  int64_t depth, slabs, steps;
 };
 
 } // namespace
@@ -144,7 +165,7 @@ SmallVector<Value> Product::packLhs() {
   const Registers &elements = thread.get(mma.getLhs());
   for (int64_t slab : llvm::seq(slabs)) {
     SmallVector<int64_t> numbers = getFragment(
-        slab, summed, 0, steps * kDepth, getLayout(mma.getLhs().getType()));
+        slab, summed, 0, steps * depth, getLayout(mma.getLhs().getType()));
     for (size_t at = 0; at < numbers.size(); at += 2)
       words.push_back(LLVM::BitcastOp::create(
           thread.builder, thread.builder.getI32Type(),
@@ -158,7 +179,8 @@ void Product::emit() {
   Descriptors rhs(mma.getRhs(), summed, thread);
   std::optional<Descriptors> lhs;
   SmallVector<Value> words, sums(thread.get(mma.getAccumulator()));
-  bool startsAtZero = matchPattern(mma.getAccumulator(), m_AnyZeroFloat());
+  bool startsAtZero = matchPattern(mma.getAccumulator(), m_AnyZeroFloat()) ||
+                      matchPattern(mma.getAccumulator(), m_Zero());
 
   // Registers must be written before the fence. Empty PTX that updates them
   // keeps LLVM from sinking those writes past it.
@@ -174,33 +196,32 @@ void Product::emit() {
   int64_t width = getTileSize(mma.getType(), columns);
   int64_t warpgroups = getTileSize(mma.getType(), rows) / (kRows * slabs);
   Integer firstSlab = thread.getWarp() / 4 % warpgroups * slabs;
-  StringRef type =
-      cast<SharedType>(mma.getRhs().getType()).getElementType().isF16()
-          ? "f16"
-          : "bf16";
+  bool isInteger = types.lhs.isInteger();
+  std::string mnemonic = llvm::formatv(
+      "wgmma.mma_async.sync.aligned.m64n{0}k{1}.{2}.{3}.{4}", width, depth,
+      isInteger ? "s32" : "f32", getPtxName(types.lhs), getPtxName(types.rhs));
+  // Floats could be negated, and 16-bit ones may be transposed.
+  std::string options = isInteger ? "" : ", 1, 1";
+  for (const Descriptors *matrix : {lhs ? &*lhs : nullptr, &rhs})
+    if (matrix && !types.areKMajorOnly())
+      options += matrix->isTransposed() ? ", 1" : ", 0";
   for (int64_t step : llvm::seq(steps)) {
     for (int64_t slab : llvm::seq(slabs)) {
       SmallVector<Value> inputs;
       if (lhs)
-        inputs = {lhs->get(step * kDepth, firstSlab + slab)};
+        inputs = {lhs->get(step * depth, firstSlab + slab)};
       else
         inputs.assign(ArrayRef(words).slice((slab * steps + step) * 4, 4));
-      inputs.push_back(rhs.get(step * kDepth, thread.i32(0)));
+      inputs.push_back(rhs.get(step * depth, thread.i32(0)));
 
       SmallVector<int64_t> numbers =
           getFragment(slab, columns, 0, width, layout);
       size_t count = numbers.size();
       bool overwrites = startsAtZero && step == 0;
       std::string text = llvm::formatv(
-          "wgmma.mma_async.sync.aligned.m64n{0}k16.f32.{1}.{1} {2}, {3}, ${4}, "
-          "{5:D}, 1, 1, {6}{7:D};",
-          width, type, listOperands(0, count),
+          "{0} {1}, {2}, ${3}, {4:D}{5};", mnemonic, listOperands(0, count),
           lhs ? "$" + std::to_string(count) : listOperands(count, 4),
-          count + inputs.size() - 1, int{!overwrites},
-          !lhs                  ? ""
-          : lhs->isTransposed() ? "1, "
-                                : "0, ",
-          int{rhs.isTransposed()});
+          count + inputs.size() - 1, int{!overwrites}, options);
       auto before = llvm::map_to_vector(
           numbers, [&](int64_t each) { return sums[each]; });
       for (auto [number, after] : llvm::zip(

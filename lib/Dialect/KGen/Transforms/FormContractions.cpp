@@ -1,8 +1,9 @@
 // Turns the sums of products that tensor cores could take into contractions.
 
-#include "Algebra.h"
+#include "ByteProducts.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "mlir/IR/Matchers.h"
 
@@ -20,6 +21,8 @@ namespace {
 struct Side {
   SmallVector<Factor> factors;
   Dims dims;
+  /// The tensor that is all of it, if the contraction takes that as it is.
+  Value narrow;
 
   bool covers(Value value) const {
     return llvm::all_of(getDims(value), [&](StringAttr dim) {
@@ -42,6 +45,8 @@ private:
                   "tensor cores", reason);
   }
   LogicalResult partition(ArrayRef<Factor> factors);
+  LogicalResult chooseBytes();
+  LogicalResult chooseFloats();
 
   bool isNarrowed(Value condition, const Side &side);
   Value buildOperand(const Side &side);
@@ -52,6 +57,7 @@ private:
   std::array<Side, 2> sides;
   /// The factors that do not vary along the sum.
   SmallVector<Factor> outside;
+  bool mayUseTFloat32 = false;
 };
 
 } // namespace
@@ -120,6 +126,79 @@ LogicalResult ContractionFormer::partition(ArrayRef<Factor> factors) {
                  sides[1].dims.size() < all);
 }
 
+/// Whether a side loses nothing in tf32, or a cast permits that.
+static bool fitsTFloat32(const Side &side) {
+  MappedOp mapped = getMappedOp(side.factors.front().value);
+  if (side.factors.size() > 1 || side.factors.front().isDivisor ||
+      !mapped.is<ConvertOp>())
+    return false;
+  Type type = getElementTypeOrSelf(mapped.operands.front());
+  return isa<FloatType>(type) && type.getIntOrFloatBitWidth() < 32;
+}
+
+/// What a cast to tf32 was applied to; null if `value` is no such cast.
+static Value skipTFloat32(Value value) {
+  MappedOp widened = getMappedOp(value);
+  if (!widened.is<ConvertOp>() ||
+      !getElementTypeOrSelf(widened.operands[0]).isTF32())
+    return {};
+  MappedOp cast = getMappedOp(widened.operands[0]);
+  return cast.is<ConvertOp>() && getElementTypeOrSelf(cast.operands[0]).isF32()
+             ? cast.operands[0]
+             : Value();
+}
+
+LogicalResult ContractionFormer::chooseBytes() {
+  std::optional<ByteProduct> product = ByteProduct::match(mask);
+  if (!product || llvm::any_of(product->scales, [&](Factor scale) {
+        return isSummed(scale.value);
+      }))
+    return failure();
+  for (auto [side, tensor] :
+       llvm::zip(sides, std::array{product->lhs, product->rhs}))
+    side = {{{tensor}}, Dims(getDims(tensor)), tensor};
+  outside = product->scales;
+  return success();
+}
+
+LogicalResult ContractionFormer::chooseFloats() {
+  SmallVector<Factor> factors;
+  collectFactors(mask.getValue(), mask.getAlong(), factors);
+  if (!mask.getFill().getType().isF32() || failed(partition(factors)))
+    return failure();
+  Value lhs = getNarrowTensor(sides[0]), rhs = getNarrowTensor(sides[1]);
+  if (lhs && rhs ? getElementTypeOrSelf(lhs) == getElementTypeOrSelf(rhs)
+                 : mayRound(sides[1], lhs) || mayRound(sides[0], rhs)) {
+    sides[0].narrow = lhs;
+    sides[1].narrow = rhs;
+    return success();
+  }
+  bool bothFit = llvm::all_of(sides, fitsTFloat32);
+  for (Side &side : sides) {
+    if (Value uncast = skipTFloat32(side.factors.front().value)) {
+      side.factors.front().value = uncast;
+      mayUseTFloat32 = bothFit;
+    }
+  }
+  return success();
+}
+
+/// Whether `condition` only ends a subscript where a read gives zeros anyway.
+static bool isImplied(Value condition, Value value) {
+  auto read = value.getDefiningOp<ReadOp>();
+  MappedOp mapped = getMappedOp(condition);
+  if (!read || !mapped.is<arith::CmpIOp>() ||
+      cast<arith::CmpIOp>(mapped.op).getPredicate() !=
+          arith::CmpIPredicate::slt)
+    return false;
+  for (auto [subscript, extent] :
+       llvm::zip(read.getSubscripts(), read.getSource().getType().getShape()))
+    if (subscript == mapped.operands[0] && extent >= 0 &&
+        getConstantIntValue(mapped.operands[1]) == extent)
+      return true;
+  return false;
+}
+
 /// Whether a read gives zeros past the end of an iota's dimension.
 static bool isZeroPadded(Value value, Value iota) {
   auto read = value.getDefiningOp<ReadOp>();
@@ -161,13 +240,13 @@ bool ContractionFormer::isNarrowed(Value condition, const Side &side) {
 /// Both sides are masked, since zero times a stray NaN is NaN. A side that
 /// lacks a condition's dimension is masked where no output at all uses it.
 Value ContractionFormer::buildOperand(const Side &side) {
-  Value value = getNarrowTensor(side);
+  Value value = side.narrow;
   if (!value)
     value = multiply(builder, side.factors, builder.getF32Type());
   MaskOp scores = getScoresMask(side);
   SmallVector<Value> conditions;
   for (Value condition : mask.getConditions()) {
-    if (!isSummed(condition) ||
+    if (!isSummed(condition) || isImplied(condition, value) ||
         (scores && llvm::is_contained(scores.getConditions(), condition)))
       continue;
     if (!side.covers(condition) && !isNarrowed(condition, side) &&
@@ -183,23 +262,24 @@ Value ContractionFormer::buildOperand(const Side &side) {
   auto along = llvm::filter_to_vector(mask.getAlong(), [&](Value iota) {
     return !scores && !isZeroPadded(value, iota);
   });
+  if (getElementTypeOrSelf(value).isUnsignedInteger())
+    value = builder.convert(value, builder.getI16Type());
   if (conditions.empty() && along.empty())
     return value;
   return builder.mask(value, conditions, along,
                       builder.getConstant(getElementTypeOrSelf(value), 0));
 }
 
+static bool writesOnlyHalves(KernelOp kernel) {
+  return llvm::all_of(kernel.getOps<WriteOp>(), [](WriteOp write) {
+    return isa<Float16Type, BFloat16Type>(
+        getElementTypeOrSelf(write.getValue()));
+  });
+}
+
 void ContractionFormer::rewrite() {
-  SmallVector<Factor> factors;
-  collectFactors(mask.getValue(), mask.getAlong(), factors);
-  if (failed(partition(factors)))
+  if (failed(chooseBytes()) && failed(chooseFloats()))
     return;
-  Value lhs = getNarrowTensor(sides[0]), rhs = getNarrowTensor(sides[1]);
-  bool mustRound = !lhs || !rhs;
-  if (mustRound ? !mayRound(sides[1], lhs) && !mayRound(sides[0], rhs)
-                : getElementTypeOrSelf(lhs) != getElementTypeOrSelf(rhs))
-    return refuse("the product needs two 16-bit float tensors of one type, or "
-                  "one and a computed operand");
   for (Value condition : mask.getConditions())
     if (isSummed(condition) && !sides[0].covers(condition) &&
         !sides[1].covers(condition))
@@ -207,14 +287,17 @@ void ContractionFormer::rewrite() {
 
   builder.setInsertionPoint(sum);
   builder.setLoc(sum->getLoc());
-  lhs = buildOperand(sides[0]);
-  rhs = buildOperand(sides[1]);
+  Value lhs = buildOperand(sides[0]), rhs = buildOperand(sides[1]);
   if (!lhs || !rhs)
     return refuse("the product's filter does not show which elements of an "
                   "operand no output uses, and those may be NaN");
-  outside.insert(outside.begin(),
-                 {builder.contract(lhs, rhs, mask.getAlong()).getResult(0)});
-  Value result = multiply(builder, outside, builder.getF32Type());
+  linalg::ContractOp contract = builder.contract(lhs, rhs, mask.getAlong());
+  if (mayUseTFloat32)
+    contract->setAttr(kTFloat32AttrName,
+                      builder.getBoolAttr(
+                          writesOnlyHalves(sum->getParentOfType<KernelOp>())));
+  Value result = applyScales(builder, contract.getResult(0), outside,
+                             mask.getFill().getType());
   // With no terms the sum is 0, even if a factor outside it is infinite.
   SmallVector<Value> needed = llvm::filter_to_vector(
       mask.getConditions(), [&](Value each) { return !isSummed(each); });
@@ -223,7 +306,7 @@ void ContractionFormer::rewrite() {
       llvm::any_of(mask.getAlong(), [](Value iota) {
         return cast<ShapedType>(iota.getType()).getDimSize(0) <= 0;
       });
-  if (outside.size() > 1 && mayBeEmpty)
+  if (!outside.empty() && mayBeEmpty)
     needed = {
         buildHoldsSomewhere(builder, mask.getConditions(), mask.getAlong())};
   for (Value condition : needed)
@@ -240,10 +323,8 @@ struct FormContractions
     KernelBuilder builder(getOperation());
     for (linalg::GenericOp sum :
          llvm::make_early_inc_range(getOperation().getOps<linalg::GenericOp>()))
-      if (isa_and_nonnull<arith::AddFOp>(getMergeOp(sum)))
-        if (auto mask = sum->getOperand(0).getDefiningOp<MaskOp>())
-          if (mask.getFill().getType().isF32())
-            ContractionFormer(builder, sum, mask).rewrite();
+      if (MaskOp mask = getSummedTerms(sum))
+        ContractionFormer(builder, sum, mask).rewrite();
   }
 };
 } // namespace

@@ -1,5 +1,6 @@
 #include "Reindexer.h"
 
+#include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -96,12 +97,17 @@ Value Reindexer::rebuildMask(MaskOp mask) {
 
 SmallVector<Value> Reindexer::rebuildLinalg(linalg::LinalgOp op) {
   SmallVector<Value> inputs = getAll(op.getDpsInputs());
-  auto along = llvm::map_to_vector(
-      getReducedDims(op), [&](StringAttr dim) { return reduced.at(dim); });
+  SmallVector<Value> along;
+  for (StringAttr dim : getReducedDims(op))
+    llvm::append_range(along, reduced.at(dim));
   builder.setLoc(op.getLoc());
   auto generic = dyn_cast<linalg::GenericOp>(*op);
-  if (!generic)
-    return {builder.contract(inputs[0], inputs[1], along).getResult(0)};
+  if (!generic) {
+    linalg::ContractOp contract = builder.contract(inputs[0], inputs[1], along);
+    if (Attribute mark = op->getAttr(kTFloat32AttrName))
+      contract->setAttr(kTFloat32AttrName, mark);
+    return {contract.getResult(0)};
+  }
   if (along.empty())
     return {builder.map(inputs, getElementTypeOrSelf(generic.getType(0)),
                         [&](ImplicitLocOpBuilder &nested, ValueRange elements) {

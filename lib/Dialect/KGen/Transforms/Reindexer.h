@@ -29,8 +29,8 @@ public:
     values.map(value, replacement);
   }
 
-  /// Makes the reductions along an old dimension run along `iota`.
-  void reduceAlong(StringAttr dim, Value iota) { reduced[dim] = iota; }
+  /// Makes the reductions along an old dimension run along `iota` too.
+  void reduceAlong(StringAttr dim, Value iota) { reduced[dim].push_back(iota); }
 
   /// The new form of an old value, built on first use.
   Value get(Value value);
@@ -48,7 +48,7 @@ private:
   Region old;
   IRMapping values;
   KernelBuilder builder;
-  DenseMap<StringAttr, Value> reduced;
+  DenseMap<StringAttr, SmallVector<Value>> reduced;
 };
 
 /// The scalar that each result of a Linalg reduction starts from.

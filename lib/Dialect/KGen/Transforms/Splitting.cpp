@@ -4,6 +4,7 @@
 
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 
+#include "Blocking.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "Launches.h"
@@ -43,7 +44,7 @@ public:
 
 private:
   OpFoldResult passLength();
-  void maskEnds();
+
   SmallVector<Value> buildParts();
   void buildMerge(KernelOp merge, LaunchOp mergeLaunch, ValueRange workspace);
 
@@ -78,39 +79,6 @@ OpFoldResult Splitter::passLength() {
   return Value((size + (round - 1)).apply<FloorDivOp>(round) * split.multiple);
 }
 
-/// The last part may run past the dimension's end. And past the end of any
-/// other, reads give the next part's elements, not the zeros on which the
-/// operands of a contraction may have relied.
-void Splitter::maskEnds() {
-  KernelBuilder builder(kernel);
-  auto isAlong = [&](MaskOp mask) {
-    return llvm::is_contained(mask.getAlong(), whole.getResult());
-  };
-  if (whole.getSize() || length * split.ways != whole.getExpectedSize()) {
-    builder.setInsertionPointAfter(whole);
-    Value isInside = builder.compare(arith::CmpIPredicate::slt, whole,
-                                     builder.getSize(whole));
-    for (MaskOp mask :
-         llvm::make_filter_range(kernel.getOps<MaskOp>(), isAlong))
-      mask.getConditionsMutable().append(isInside);
-  }
-  for (linalg::ContractOp contract : kernel.getOps<linalg::ContractOp>()) {
-    if (!llvm::is_contained(getReducedDims(contract), split.dim))
-      continue;
-    builder.setInsertionPoint(contract);
-    for (OpOperand &operand : contract.getInputsMutable()) {
-      Value value = operand.get();
-      auto mask = value.getDefiningOp<MaskOp>();
-      if (!mask)
-        operand.set(
-            builder.mask(value, {}, whole.getResult(),
-                         builder.getConstant(getElementTypeOrSelf(value), 0)));
-      else if (!isAlong(mask))
-        mask.getAlongMutable().append(whole.getResult());
-    }
-  }
-}
-
 /// The iotas of a state's dimensions, after `part`.
 static SmallVector<Value> getSubscripts(KernelBuilder &builder, IotaOp part,
                                         Value state) {
@@ -126,7 +94,8 @@ SmallVector<Value> Splitter::buildParts() {
   OpFoldResult extent = passLength();
   if (auto dynamic = dyn_cast<Value>(extent))
     addArgument(kernel, launch, dynamic);
-  maskEnds();
+  maskEnds(whole,
+           whole.getSize() || length * split.ways != whole.getExpectedSize());
 
   Reindexer reindexer(kernel);
   KernelBuilder &builder = reindexer.getBuilder();
@@ -186,6 +155,8 @@ static ValueRange mergeStates(KernelBuilder &builder, Operation *reduction,
   auto merge = [&](ImplicitLocOpBuilder &nested, ValueRange a,
                    ValueRange b) -> SmallVector<Value> {
     auto generic = dyn_cast<linalg::GenericOp>(reduction);
+    if (!generic && a.front().getType().isInteger())
+      return {arith::AddIOp::create(nested, a.front(), b.front())};
     if (!generic)
       return {arith::AddFOp::create(nested, a.front(), b.front())};
     IRMapping outer;

@@ -182,8 +182,9 @@ Value Tiler::getTile(Value value, Scope &from) {
 /// Which indices of a tile are inside their dimension. Null if all always are.
 Value Tiler::testPadding(IotaOp iota, Scope &scope) {
   int64_t size = iota.getExpectedSize();
-  if (!iota.getSize() && !leads.contains(iota.getDim()) && size > 0 &&
-      size % sizes.at(iota.getDim()) == 0)
+  int64_t tile = sizes.at(iota.getDim());
+  if (!leads.contains(iota.getDim()) &&
+      (iota.getSize() ? tile == 1 : size > 0 && size % tile == 0))
     return nullptr;
   Value indices = getTile(iota, scope);
   KernelBuilder builder(kernel, sizes, scope.end);

@@ -198,8 +198,9 @@ linalg::ContractOp KernelBuilder::contract(Value lhs, Value rhs,
                                            ValueRange along) {
   SmallVector<Value> inputs{lhs, rhs};
   Dims loops = unite(inputs);
-  Value zeros =
-      makeFilled(getRemainingDims(loops, along), getConstant(getF32Type(), 0));
+  Type sum =
+      getElementTypeOrSelf(lhs).isInteger() ? Type(getI64Type()) : getF32Type();
+  Value zeros = makeFilled(getRemainingDims(loops, along), getConstant(sum, 0));
   return linalg::ContractOp::create(
       *this, zeros.getType(), inputs, zeros,
       getAffineMapArrayAttr(getMaps(loops, inputs, zeros)));

@@ -84,6 +84,10 @@ LogicalResult WarpSpecializer::planRings() {
              << "the operand with the columns depends on a reduction; make "
              << mma.getColumnDim() << " the rows, or do without tensor cores";
     bool isChained = !getCheapSlice(mma.getLhs());
+    if (isChained &&
+        getElementTypeOrSelf(mma.getLhs()).getIntOrFloatBitWidth() != 16)
+      return mma.emitError("only a 16-bit operand may depend on a reduction; "
+                           "do without tensor cores");
     phase += isChained;
     for (Value operand : mma->getOperands().slice(isChained, 2 - isChained)) {
       if (!staged.insert(operand).second)

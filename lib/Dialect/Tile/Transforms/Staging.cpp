@@ -53,8 +53,12 @@ FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
       operand == mma.getLhs() ? mma.getRowDim() : mma.getColumnDim();
   int64_t panelWidth = SharedType::kLineBytes * 8 /
                        getElementTypeOrSelf(type).getIntOrFloatBitWidth();
+  // wgmma transposes only 16-bit elements. Others are turned by the producer.
+  bool mayTranspose = getElementTypeOrSelf(type).getIntOrFloatBitWidth() == 16;
+  if (!mayTranspose && staged.box && staged.box->innerDim == outer)
+    staged.box.reset();
   if (staged.box ? staged.box->innerDim == outer
-                 : getTileSize(type, outer) % panelWidth == 0 &&
+                 : mayTranspose && getTileSize(type, outer) % panelWidth == 0 &&
                        (getTileSize(type, inner) % panelWidth != 0 ||
                         isContiguous(operand, outer, analysis)))
     std::swap(inner, outer);

@@ -192,13 +192,40 @@ def PackRowsPass : Pass<"kgen-pack-rows", "KernelOp"> {
   let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 
-def FormContractionsPass : Pass<"kgen-form-contractions", "KernelOp"> {
-  let summary = "Turns sums of 16-bit products into `linalg.contract`";
+def LiftScalesPass : Pass<"kgen-lift-scales", "KernelOp"> {
+  let summary = "Takes the scales of blocks out of products of 8-bit tensors";
   let description = [{
-    The factors are dealt to two operands, at least one of them a 16-bit float
-    tensor, and those that do not vary along the sum move outside it. This
-    reassociates the product. The sum's mask moves to the operands, and is
-    dropped where a read already gives zeros.
+    Expects one op a generic. If the scales of such a product change only with
+    `k // length`, then `k` shrinks to one block, and a new dimension `block`
+    counts those. A sum is then taken first along the dimensions that no scale
+    has. This reassociates the product.
+
+    ```
+    sum(x[m,k] * s[m,k // 128] * w[n,k] for k in 512)
+    ```
+    becomes
+    ```
+    sum(s[m,block] * sum(x[m,128*block+k] * w[n,128*block+k] for k in 128)
+        for block in 4)
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
+def FormContractionsPass : Pass<"kgen-form-contractions", "KernelOp"> {
+  let summary = "Turns sums of products into `linalg.contract`";
+  let description = [{
+    The factors are dealt to two operands, and those that do not vary along the
+    sum move outside it. This reassociates the product. The sum's mask moves to
+    the operands, and is dropped where a read already gives zeros. The types of
+    the operands say what tensor cores may do with them:
+
+    | Operands | Tensor cores |
+    | --- | --- |
+    | 16-bit floats, or one and float32 | round the float32 to the other's type |
+    | float8, or 8-bit integers with i16 for ui8 | take them as they are |
+    | float32, marked `kgen.tfloat32` | may round them to tf32 |
+    | float32 | need them split into pieces |
 
     ```
     sum(s[n] * x[m,k] * w[n,k] for k in K)  ->  contract(x, w) * s[n]

@@ -70,7 +70,8 @@ public:
     return reduce(input, identity, along, merge).front();
   }
 
-  /// The sum of `lhs * rhs` along the dimensions of the iotas `along`, in f32.
+  /// The sum of `lhs * rhs` along the dimensions of the iotas `along`, in f32,
+  /// or in i64 for integers.
   linalg::ContractOp contract(Value lhs, Value rhs, ValueRange along);
 
 private:

@@ -8,16 +8,20 @@ include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
 def Tile_MmaOp : Tile_Op<"mma", [AllTypesMatch<["accumulator", "result"]>]> {
-  let summary = "Adds a product of two 16-bit matrices to an f32 accumulator";
+  let summary = "Adds a product of two matrices to an accumulator";
   let description = [{
     `lhs` has the accumulator's rows and `rhs` its columns, and the sum is over
     the dimension that they share. Pipelining moves `rhs`, and `lhs` unless it
     is computed from another product, to shared memory. From then on the product
     is asynchronous: only another `mma` or a `mma_wait` may use its result.
+
+    The operands are 16-bit floats of one type, float8 of either kind, 8-bit
+    integers of either sign, or float32, of which it reads only tf32's bits.
+    Integers add in i32, to which `tile-promote-sums` narrows an i64 sum.
   }];
   let arguments = (ins AnyType:$lhs, AnyType:$rhs,
-                       2DTensorOf<[F32]>:$accumulator);
-  let results = (outs 2DTensorOf<[F32]>:$result);
+                       2DTensorOf<[F32, I32, I64]>:$accumulator);
+  let results = (outs 2DTensorOf<[F32, I32, I64]>:$result);
   let assemblyFormat = [{
     $lhs `,` $rhs `into` $accumulator attr-dict
     `:` type($lhs) `,` type($rhs) `->` type($result)

@@ -12,6 +12,7 @@ namespace mlir::kgen::tile {
 /// Where a schedule leaves its choices on a kernel for the passes that obey
 /// them. The layout there has a spread for each dimension of the kernel.
 constexpr StringLiteral kLayoutAttrName = "tile.layout";
+constexpr StringLiteral kPromoteAttrName = "tile.promote";
 constexpr StringLiteral kTensorCoresAttrName = "tile.tensor_cores";
 constexpr StringLiteral kWorkAttrName = "tile.work";
 

@@ -38,6 +38,25 @@ def ProveBoundsPass : Pass<"tile-prove-bounds", "KernelOp"> {
   }];
 }
 
+def PromoteSumsPass : Pass<"tile-promote-sums", "KernelOp"> {
+  let summary = "Lets tensor cores add only for a stretch";
+  let description = [{
+    Tensor cores add float8 products with few bits, and integers with 32. So
+    their sum starts from zero again after as many terms as the types allow, or
+    as `tile.promote` says, and ordinary cores add it to the accumulator.
+
+    ```
+    for k step 128: sum = mma(x, w, sum)
+    ```
+    becomes
+    ```
+    for first step 512:
+      for k from first step 128: part = mma(x, w, part)
+      sum += part
+    ```
+  }];
+}
+
 def AssignLayoutsPass : Pass<"tile-assign-layouts", "KernelOp"> {
   let summary = "Says which thread holds each element of each tile";
   let description = [{
