@@ -69,10 +69,8 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
     return step.emitOpError() << "needs " << what << ", which the target "
                               << target.name << " does not have";
   };
-  if (!isa<transform::AssignWorkOp, transform::DistributeOp,
-           transform::PromoteOp, transform::RepackOp, transform::SplitFloatsOp,
-           transform::SplitOp, transform::TileOp, transform::UseTensorCoresOp,
-           transform::YieldOp>(step))
+  if (!isa<transform::YieldOp>(step) &&
+      !step.getName().stripDialect().starts_with("kgen."))
     return step.emitOpError("is not one of a schedule's transform.kgen steps");
   if (isa<transform::DistributeOp>(step) && !target.isGpu)
     return refuse("a GPU's threads");

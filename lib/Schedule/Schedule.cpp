@@ -65,6 +65,8 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
     transform::AssignWorkOp::create(builder, loc, kernel, work->blocks,
                                     work->along, work->band, work->cluster,
                                     work->descending);
+  if (schedule.work && schedule.work->stream)
+    transform::StreamOp::create(builder, loc, kernel);
   transform::YieldOp::create(builder, loc);
 }
 

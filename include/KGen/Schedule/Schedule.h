@@ -31,6 +31,7 @@ struct Schedule {
     int64_t band = 1;
     int64_t cluster = 1;
     bool descending = false;
+    bool stream = false;
   };
 
   bool splitsFloats = false;

@@ -174,4 +174,16 @@ def Schedule_SplitFloatsOp : Schedule_Op<"split_floats", (ins), ""> {
   }];
 }
 
+def Schedule_StreamOp : Schedule_Op<"stream", (ins), ""> {
+  let summary = "Deals out the steps of the last work items' sums evenly";
+  let description = [{
+    Comes last. Blocks that share an item pass their partial sums through
+    workspace, and the last of them adds those in a fixed order.
+
+    ```mlir
+    transform.kgen.stream %kernel
+    ```
+  }];
+}
+
 #endif // KGEN_SCHEDULE_SCHEDULEOPS_TD

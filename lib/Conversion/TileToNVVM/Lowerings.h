@@ -18,6 +18,9 @@ void lower(ScanOp scan, Thread &thread);
 void lower(MmaOp mma, Thread &thread);
 void lower(MmaWaitOp wait, Thread &thread);
 void lower(StashOp stash, Thread &thread);
+void lower(GatherAsyncOp gather, Thread &thread);
+void lower(HandOverOp op, Thread &thread);
+void lower(TakeOverOp op, Thread &thread);
 
 /// `staging` is where the warps' buffers start in shared memory.
 void lower(StoreAsyncOp store, int64_t staging, Thread &thread);

@@ -19,20 +19,30 @@ Roles::Roles(RolesOp op, Thread &thread)
     : op(op), thread(thread), builder(thread.builder),
       cluster(op->getParentOfType<KernelOp>().getGrid()->getCluster()),
       consumers(op.getConsumersAttr().getInt()),
-      producerThreads(op.getProducerThreadsAttr().getInt()) {
-  if (op.walk([](StoreAsyncOp) {
-          return WalkResult::interrupt();
-        }).wasInterrupted())
-    staging = thread.allocateShared(consumers * kStagingBytesPerWarpgroup,
-                                    kSwizzleBytes);
+      producerThreads(op.getProducerThreadsAttr().getInt()),
+      reusesRings(storesAfterProducts(op)) {
+  int64_t stagingBytes = 0;
+  op.walk([&](StoreAsyncOp) {
+    stagingBytes = consumers * kStagingBytesPerWarpgroup;
+  });
+  if (stagingBytes > 0)
+    staging =
+        thread.allocateShared(reusesRings ? 0 : stagingBytes, kSwizzleBytes);
   for (RingOp ring : op->getBlock()->getOps<RingOp>())
     addRing(ring);
+  if (int64_t lack = staging + stagingBytes - thread.getSharedBytes(); lack > 0)
+    thread.allocateShared(lack, 1);
   // The barriers come last, so that they cost no padding.
   for (Ring &ring : llvm::make_second_range(rings)) {
     int64_t bytes = ring.op.getType().getStages() * kBarrierBytes;
     ring.filled = thread.allocateShared(bytes, kBarrierBytes);
     ring.free = thread.allocateShared(bytes, kBarrierBytes);
   }
+}
+
+/// Whether some slots go without the copy.
+static bool isConditional(CopyAsyncOp copy) {
+  return copy->getBlock() != copy.getMatrix().getParentBlock();
 }
 
 void Roles::addRing(RingOp ringOp) {
@@ -43,9 +53,15 @@ void Roles::addRing(RingOp ringOp) {
                                      kSwizzleBytes);
   ring.taken = thread.createCounter();
   ring.held = thread.createCounter();
-  op.walk([&](CopyAsyncOp copy) {
-    if (copy.getMatrix().getDefiningOp<AcquireOp>().getRing() == ringOp)
-      ring.copiedBytes += copy.getMatrix().getType().getBytes();
+  op.getProducer().walk([&](AcquireOp acquire) {
+    if (acquire.getRing() != ringOp)
+      return;
+    for (Operation *user : acquire->getUsers()) {
+      ring.isStashed |= isa<StashOp>(user);
+      ring.isGathered |= isa<GatherAsyncOp>(user);
+      if (auto copy = dyn_cast<CopyAsyncOp>(user); copy && !isConditional(copy))
+        ring.copiedBytes += copy.getMatrix().getType().getBytes();
+    }
   });
 }
 
@@ -149,6 +165,9 @@ void Roles::lower(AcquireOp acquire) {
       thread.i32(kPatienceNanoseconds));
   add(ring.taken, 1);
   add(ring.held, 1);
+  // The producer does not wait for its copies, so it cannot fence them.
+  if (!fills && ring.isGathered)
+    fenceAsyncProxy(thread);
 
   Value landing = getBarrier(ring, ring.filled, count);
   if (fills && ring.copiedBytes > 0)
@@ -189,7 +208,8 @@ void Roles::lower(ReleaseOp release) {
       return signalFree(ring, getBarrier(ring, ring.free, oldest));
     if (producerThreads == 1)
       return;
-    fenceAsyncProxy(thread);
+    if (ring.isStashed)
+      fenceAsyncProxy(thread);
     NVVM::MBarrierArriveOp::create(
         builder, TypeRange(), getBarrier(ring, ring.filled, oldest), Value());
   });
@@ -214,6 +234,9 @@ void Roles::lower(CopyAsyncOp copy) {
           : thread.wrap(NVVM::ClusterId::create(builder, builder.getI32Type()));
   Integer line = share * (byPanels ? 0 : lines);
   thread.when(isIssuer(), [&] {
+    if (isConditional(copy))
+      NVVM::MBarrierExpectTxOp::create(builder, landings.at(copy.getMatrix()),
+                                       thread.i32(type.getBytes()));
     for (int64_t step : llvm::seq(panels)) {
       Integer panel = share * (byPanels ? panels : 0) + step;
       Value destination = LLVM::AddrSpaceCastOp::create(
@@ -236,7 +259,19 @@ void Roles::lower(CopyAsyncOp copy) {
   });
 }
 
-void Roles::lower(StoreAsyncOp store) { tile::lower(store, staging, thread); }
+void Roles::lower(GatherAsyncOp gather) {
+  tile::lower(gather, thread);
+  NVVM::CpAsyncMBarrierArriveOp::create(builder,
+                                        landings.at(gather.getMatrix()),
+                                        /*noinc=*/false);
+}
+
+void Roles::lower(StoreAsyncOp store) {
+  // Other warps may still be reading their last operands.
+  if (reusesRings)
+    thread.syncTeam();
+  tile::lower(store, staging, thread);
+}
 
 void Roles::lower(ConsumerIdOp id) { thread.set(id, {getWarpgroup().to(64)}); }
 

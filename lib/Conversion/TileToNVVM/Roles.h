@@ -22,6 +22,7 @@ public:
   void lower(ReleaseOp release);
   void lower(SkipOp skip);
   void lower(CopyAsyncOp copy);
+  void lower(GatherAsyncOp gather);
   void lower(StoreAsyncOp store);
   void lower(ConsumerIdOp id);
   void lower(PassTurnOp pass);
@@ -32,8 +33,10 @@ private:
     RingOp op;
     /// Offsets into shared memory.
     int64_t slots, filled, free;
-    /// What TMA brings for each slot.
+    /// What TMA brings for every slot.
     int64_t copiedBytes;
+    /// Whether threads fill it by their own stores, and by `cp.async`.
+    bool isStashed, isGathered;
     /// Counters: the slots taken, and how many of them are not released yet.
     Value taken, held;
   };
@@ -58,6 +61,8 @@ private:
   ImplicitLocOpBuilder &builder;
   int64_t cluster, consumers, producerThreads;
   int64_t staging = -1;
+  /// Whether results are staged where the rings are.
+  bool reusesRings;
   llvm::MapVector<Value, Ring> rings;
   /// The barrier that a copy into each of the producer's matrices completes on.
   DenseMap<Value, Value> landings;

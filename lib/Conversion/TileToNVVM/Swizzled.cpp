@@ -45,31 +45,67 @@ SmallVector<Value> tile::getCoordinates(ValueRange origin, int64_t outer,
   return coordinates;
 }
 
-void tile::lower(StashOp stash, Thread &thread) {
-  SharedType type = stash.getMatrix().getType();
-  LayoutAttr layout = getLayout(stash.getValue().getType());
+/// Calls `visit` for each run of `width` elements that a thread holds of a
+/// tile, with its place in a shared matrix.
+static void forEachRun(Value matrix, LayoutAttr layout, Integer firstLine,
+                       int64_t width, Thread &thread,
+                       function_ref<void(RegisterIndex, Integer)> visit) {
+  auto type = cast<SharedType>(matrix.getType());
   StringAttr outer = type.getOuterDim(), inner = type.getInnerDim();
   ArrayRef<Digit> lines = layout.lookup(outer).getDigits();
   ArrayRef<Digit> columns = layout.lookup(inner).getDigits();
-  int64_t width = countConsecutive(columns);
-
-  Integer firstLine =
-      thread.getScalar(stash.getFirstLine()).to(32) + thread.getPosition(lines);
+  firstLine = firstLine + thread.getPosition(lines);
   Integer firstByte = thread.getPosition(columns) * type.getElementBytes();
   for (int64_t row : llvm::seq(countRegisters(lines))) {
     for (int64_t column = 0; column < countRegisters(columns);
          column += width) {
-      auto elements = llvm::map_to_vector(
-          llvm::seq(column, column + width), [&](int64_t each) {
-            return thread.get(stash.getValue(), {{outer, row}, {inner, each}});
-          });
       Integer byte =
           firstByte + getPosition(columns, 0, column) * type.getElementBytes();
-      Integer offset =
-          thread.getScalar(stash.getMatrix()) +
-          byte / kLineBytes * type.getPanelBytes() +
-          swizzle(firstLine + getPosition(lines, 0, row), byte % kLineBytes);
-      storeShared(elements, offset, thread);
+      visit({{outer, row}, {inner, column}},
+            thread.getScalar(matrix) +
+                byte / kLineBytes * type.getPanelBytes() +
+                swizzle(firstLine + getPosition(lines, 0, row),
+                        byte % kLineBytes));
     }
   }
+}
+
+void tile::lower(StashOp stash, Thread &thread) {
+  LayoutAttr layout = getLayout(stash.getValue().getType());
+  StringAttr inner = stash.getMatrix().getType().getInnerDim();
+  int64_t width = countConsecutive(layout.lookup(inner).getDigits());
+  forEachRun(stash.getMatrix(), layout,
+             thread.getScalar(stash.getFirstLine()).to(32), width, thread,
+             [&](RegisterIndex index, Integer offset) {
+               SmallVector<Value> elements;
+               for (; std::ssize(elements) < width; ++index[inner])
+                 elements.push_back(thread.get(stash.getValue(), index));
+               storeShared(elements, offset, thread);
+             });
+}
+
+void tile::lower(GatherAsyncOp gather, Thread &thread) {
+  ImplicitLocOpBuilder &builder = thread.builder;
+  const Memory &memory = thread.memories.at(gather.getMemory());
+  int64_t elementBytes = gather.getMatrix().getType().getElementBytes();
+  int64_t width = gather.getWidthAttr().getInt(), bytes = width * elementBytes;
+  auto copy = [&](RegisterIndex index, Integer destination) {
+    Integer offset(builder, 0), isInside(builder, 1, 1);
+    for (auto [each, size] : llvm::zip(gather.getSubscripts(), memory.sizes)) {
+      Integer subscript = thread.wrap(thread.get(each, index)).to(64);
+      offset = offset * size + subscript;
+      isInside = isInside & subscript.compare(arith::CmpIPredicate::ult, size);
+    }
+    Value source = LLVM::GEPOp::create(builder, memory.pointer.getType(),
+                                       builder.getIntegerType(8 * elementBytes),
+                                       memory.pointer, Value(offset));
+    // Only whole pieces may bypass the L1 cache.
+    NVVM::CpAsyncOp::create(
+        builder, thread.getSharedPointer(destination), source, bytes,
+        bytes == kPieceBytes ? NVVM::LoadCacheModifierKind::CG
+                             : NVVM::LoadCacheModifierKind::CA,
+        isInside.select(thread.i32(bytes), 0));
+  };
+  forEachRun(gather.getMatrix(), gather.getLayout(), thread.i32(0), width,
+             thread, copy);
 }

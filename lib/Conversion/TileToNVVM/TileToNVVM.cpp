@@ -155,10 +155,11 @@ void KernelConverter::lowerOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, tile::IotaOp, BroadcastOp, scf::ForOp,
             scf::IfOp>([&](auto each) { lower(each); })
-      .Case<LoadOp, StoreOp, ReduceOp, ScanOp, MmaOp, MmaWaitOp, StashOp>(
+      .Case<LoadOp, StoreOp, ReduceOp, ScanOp, MmaOp, MmaWaitOp, StashOp,
+            HandOverOp, TakeOverOp>(
           [&](auto each) { tile::lower(each, thread); })
-      .Case<AcquireOp, ReleaseOp, SkipOp, CopyAsyncOp, StoreAsyncOp,
-            ConsumerIdOp, PassTurnOp, AwaitTurnOp>(
+      .Case<AcquireOp, ReleaseOp, SkipOp, CopyAsyncOp, GatherAsyncOp,
+            StoreAsyncOp, ConsumerIdOp, PassTurnOp, AwaitTurnOp>(
           [&](auto each) { roles->lower(each); })
       .Case([&](RolesOp each) {
         roles.emplace(each, thread).emit([&](Block &role) {

@@ -22,7 +22,8 @@ public:
         layout(getLayout(store.getValue().getType())),
         rows(store.getRowsAttr()),
         elementBytes(store.getValue().getType().getElementTypeBitWidth() / 8),
-        eightsPerLine(kLineBytes / elementBytes / 8) {
+        eightsPerLine(kLineBytes / elementBytes / 8),
+        isLeader(thread.getLane().equals(0)) {
     SmallVector<StringAttr> dims = getTileDims(store.getValue().getType());
     columns = dims[dims[0] == rows];
   }
@@ -48,6 +49,8 @@ private:
   LayoutAttr layout;
   StringAttr rows, columns;
   int64_t elementBytes, eightsPerLine;
+  /// The first lane, which speaks to TMA.
+  Value isLeader;
 };
 
 } // namespace
@@ -97,7 +100,7 @@ void WarpStore::stage(Integer buffer, int64_t slab, int64_t firstEight) {
 void WarpStore::sendByTma(Integer buffer, Integer row, int64_t column) {
   auto outer = static_cast<int64_t>(store.getOuter());
   Value map = thread.getTensorMap(store.getMemory(), outer, kWarpRows);
-  thread.when(thread.getLane().equals(0), [&] {
+  thread.when(isLeader, [&] {
     NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
         builder, map, thread.getSharedPointer(buffer),
         getCoordinates(store.getOrigin(), outer, row, thread.i32(column),
@@ -185,7 +188,8 @@ void WarpStore::sendByLanes(Integer buffer, Integer row, int64_t column) {
 void WarpStore::emit(int64_t staging) {
   ArrayRef<Digit> rowDigits = layout.lookup(rows).getDigits();
   Integer buffers = thread.getWarp() * kStagingBytesPerWarp + staging;
-  Integer firstRow = thread.getPosition(rowDigits) - thread.getLane() / 4;
+  // The leader holds the warp's first row.
+  Integer firstRow = thread.getPosition(rowDigits);
   int64_t eights = getTileSize(store.getValue().getType(), columns) / 8;
 
   int64_t turn = 0;
@@ -196,14 +200,14 @@ void WarpStore::emit(int64_t staging) {
       Integer buffer = buffers + turn % 2 * kWarpRows * kLineBytes;
       // TMA must have read what was last staged in this buffer.
       if (turn == 0 || !store.getRagged())
-        thread.when(thread.getLane().equals(0), [&] {
+        thread.when(isLeader, [&] {
           NVVM::CpAsyncBulkWaitGroupOp::create(builder, turn == 0 ? 0 : 1,
                                                builder.getUnitAttr());
         });
       stage(buffer, slab, eight);
       Integer row = firstRow + getPosition(rowDigits, 0, 2 * slab);
       if (store.getRagged())
-        sendByLanes(buffer, row, 8 * eight);
+        sendByLanes(buffer, row - thread.getLane() / 4, 8 * eight);
       else
         sendByTma(buffer, row, 8 * eight);
     }

@@ -1,4 +1,4 @@
-#include "Launches.h"
+#include "KGen/Dialect/KGen/Transforms/Launches.h"
 
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "Reindexer.h"
@@ -46,4 +46,22 @@ Value mlir::kgen::getHostSize(ImplicitLocOpBuilder &host, LaunchOp launch,
   if (!iota.getSize())
     return Integer(host, iota.getExpectedSize());
   return launch.getOperand(cast<BlockArgument>(iota.getSize()).getArgNumber());
+}
+
+void mlir::kgen::addScratch(KernelOp kernel, LaunchOp launch,
+                            ArrayRef<RankedTensorType> types) {
+  ImplicitLocOpBuilder host(launch.getLoc(), launch);
+  SmallVector<Value> destinations(launch.getDestinations());
+  for (RankedTensorType type : types) {
+    auto sizes = llvm::map_to_vector(type.getShape(), [&](int64_t size) {
+      return Value(Integer(host, size));
+    });
+    destinations.push_back(AllocOp::create(host, type, sizes));
+    kernel.getBody()->addArgument(getKernelArgumentType(type), host.getLoc());
+  }
+  auto wider =
+      LaunchOp::create(host, TypeRange(ValueRange(destinations)),
+                       launch.getKernel(), launch.getArguments(), destinations);
+  launch.replaceAllUsesWith(wider.getResults().drop_back(types.size()));
+  launch.erase();
 }

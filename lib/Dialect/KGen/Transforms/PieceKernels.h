@@ -7,7 +7,7 @@
 #ifndef KGEN_DIALECT_KGEN_TRANSFORMS_PIECEKERNELS_H
 #define KGEN_DIALECT_KGEN_TRANSFORMS_PIECEKERNELS_H
 
-#include "Launches.h"
+#include "KGen/Dialect/KGen/Transforms/Launches.h"
 
 namespace mlir::kgen {
 

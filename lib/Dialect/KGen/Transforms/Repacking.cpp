@@ -4,10 +4,10 @@
 
 #include "KGen/Dialect/KGen/Transforms/Repacking.h"
 
+#include "KGen/Dialect/KGen/Transforms/Launches.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
-#include "Launches.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;

@@ -6,8 +6,8 @@
 
 #include "Blocking.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Transforms/Launches.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
-#include "Launches.h"
 #include "ReductionOrder.h"
 #include "Reindexer.h"
 

@@ -38,3 +38,30 @@ Integer LinearCondition::build(ImplicitLocOpBuilder &builder,
     sum = sum + Integer(builder, scalar).max(-kFar).min(kFar) * coefficient;
   return sum;
 }
+
+LogicalResult Interior::collect(Value condition) {
+  constexpr size_t kMaxConditions = 8;
+  if (conjuncts.size() == kMaxConditions)
+    return failure();
+  if (auto both = skipBroadcasts(condition).getDefiningOp<arith::AndIOp>())
+    return success(succeeded(collect(both.getLhs())) &&
+                   succeeded(collect(both.getRhs())));
+  std::optional<LinearCondition> linear = LinearCondition::match(condition);
+  if (!linear || !linear->tiles.empty())
+    return failure();
+  conjuncts.push_back(*linear);
+  return success();
+}
+
+std::optional<Interior> Interior::match(Value mask) {
+  Interior interior;
+  return succeeded(interior.collect(mask)) ? std::optional(interior)
+                                           : std::nullopt;
+}
+
+Integer Interior::build(ImplicitLocOpBuilder &builder) const {
+  Integer all(builder, 1, /*width=*/1);
+  for (const LinearCondition &conjunct : conjuncts)
+    all = all & (conjunct.build(builder, conjunct.lowest) > -1);
+  return all;
+}

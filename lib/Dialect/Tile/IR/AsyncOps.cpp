@@ -1,5 +1,7 @@
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 
+#include "mlir/Dialect/SCF/IR/SCF.h"
+
 using namespace mlir;
 using namespace mlir::kgen::tile;
 
@@ -35,4 +37,15 @@ LogicalResult MmaOp::verify() {
     return emitOpError("needs three matrices that share one dimension with "
                        "each other");
   return success();
+}
+
+bool mlir::kgen::tile::storesAfterProducts(Operation *op) {
+  bool hasStored = false;
+  WalkResult walk = op->walk([&](Operation *each) {
+    hasStored |= isa<StoreAsyncOp>(each);
+    return WalkResult(failure(
+        isa<StoreAsyncOp>(each) ? each->getParentOfType<scf::ForOp>() != nullptr
+                                : hasStored && isa<MmaOp, MmaWaitOp>(each)));
+  });
+  return !walk.wasInterrupted();
 }

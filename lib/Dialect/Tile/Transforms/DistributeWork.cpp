@@ -1,7 +1,9 @@
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/Tile/IR/AsyncOps.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
+#include "StreamedSums.h"
 
 namespace mlir::kgen::tile {
 #define GEN_PASS_DEF_DISTRIBUTEWORKPASS
@@ -68,7 +70,16 @@ static SmallVector<Integer> locate(Integer item, SmallVector<Integer> counts,
   return indices;
 }
 
-/// Opens the loop over a worker's items, and gives the current one.
+/// Opens the loop over a worker's items, and gives its index.
+static Integer buildRounds(ImplicitLocOpBuilder &builder, Integer rounds) {
+  auto loop =
+      scf::ForOp::create(builder, rounds.like(0), rounds, rounds.like(1));
+  loop->setAttr(kItemsAttrName, builder.getUnitAttr());
+  builder.setInsertionPointToStart(loop.getBody());
+  return rounds.like(loop.getInductionVar());
+}
+
+/// Opens that loop for whole items, and gives the current one.
 static Integer buildItemLoop(ImplicitLocOpBuilder &builder, Integer worker,
                              int64_t workers, Integer items, bool zigzags) {
   auto getSeat = [&](Integer round) {
@@ -80,10 +91,7 @@ static Integer buildItemLoop(ImplicitLocOpBuilder &builder, Integer worker,
   Integer fullRounds = items / workers;
   Integer rounds = (getSeat(fullRounds) < items % workers)
                        .select(fullRounds + 1, fullRounds);
-  auto loop = scf::ForOp::create(builder, items.like(0), rounds, items.like(1));
-  loop->setAttr(kItemsAttrName, builder.getUnitAttr());
-  builder.setInsertionPointToStart(loop.getBody());
-  Integer round = items.like(loop.getInductionVar());
+  Integer round = buildRounds(builder, rounds);
   return round * workers + getSeat(round);
 }
 
@@ -127,18 +135,22 @@ static void distribute(KernelOp kernel, scf::ForallOp forall) {
                   : knownItems     ? kMaxBlocks
                                    : kDynamicBlocks;
   int64_t workerBlocks = cluster * getTeamBlocks(kernel);
+  bool streams = kernel->removeAttr(kStreamAttrName) != nullptr;
   int64_t workers =
-      std::clamp<int64_t>(knownItems.value_or(limit), 1,
+      std::clamp<int64_t>(streams ? limit : knownItems.value_or(limit), 1,
                           std::max<int64_t>(limit / workerBlocks, 1));
   kernel.setGridAttr(
       GridAttr::get(context, workers * workerBlocks, 1, workerBlocks, 0));
 
-  Integer item =
-      Integer(builder, BlockIdOp::create(builder, builder.getI64Type(),
-                                         workers * workerBlocks)) /
-      workerBlocks;
-  if (knownItems != workers)
+  Integer block(builder, BlockIdOp::create(builder, builder.getI64Type(),
+                                           workers * workerBlocks));
+  Integer item = block / workerBlocks;
+  if (streams) {
+    StreamedSums sums(builder, forall, items, block, workers, workerBlocks);
+    item = sums.enter(buildRounds(builder, sums.countRounds()));
+  } else if (knownItems != workers) {
     item = buildItemLoop(builder, item, workers, items, work.getDescending());
+  }
   SmallVector<Integer> indices = locate(item, counts, chosen, work);
   if (cluster > 1)
     indices[*chosen] =

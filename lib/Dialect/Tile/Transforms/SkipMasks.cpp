@@ -13,38 +13,24 @@ using namespace mlir::kgen::tile;
 
 /// Below this many selects a thread, the branch costs about what it saves.
 constexpr int64_t kMinRegisters = 16;
-constexpr size_t kMaxConditions = 8;
-
-static LogicalResult collect(Value condition,
-                             SmallVectorImpl<LinearCondition> &conjuncts) {
-  if (conjuncts.size() == kMaxConditions)
-    return failure();
-  if (auto both = skipBroadcasts(condition).getDefiningOp<arith::AndIOp>())
-    return success(succeeded(collect(both.getLhs(), conjuncts)) &&
-                   succeeded(collect(both.getRhs(), conjuncts)));
-  std::optional<LinearCondition> linear = LinearCondition::match(condition);
-  if (!linear || !linear->tiles.empty())
-    return failure();
-  conjuncts.push_back(*linear);
-  return success();
-}
 
 static void branchAround(arith::SelectOp select) {
-  SmallVector<LinearCondition> conjuncts;
+
   auto type = dyn_cast<RankedTensorType>(select.getType());
   if (!type || !isa<FloatType>(type.getElementType()) ||
       !isa_and_nonnull<LayoutAttr>(type.getEncoding()) ||
       !matchPattern(select.getFalseValue(), m_Constant()) ||
-      getLayout(type).countRegisters() < kMinRegisters ||
-      failed(collect(select.getCondition(), conjuncts)))
+      getLayout(type).countRegisters() < kMinRegisters)
+    return;
+  std::optional<Interior> interior = Interior::match(select.getCondition());
+  if (!interior)
     return;
 
   ImplicitLocOpBuilder builder(select.getLoc(), select);
-  Integer isInterior(builder, 1, /*width=*/1);
-  for (const LinearCondition &conjunct : conjuncts)
-    isInterior = isInterior & (conjunct.build(builder, conjunct.lowest) > -1);
-  auto branch = scf::IfOp::create(builder, select.getType(), isInterior,
-                                  /*withElseRegion=*/true);
+
+  auto branch =
+      scf::IfOp::create(builder, select.getType(), interior->build(builder),
+                        /*withElseRegion=*/true);
   select.replaceAllUsesWith(branch.getResult(0));
   builder.setInsertionPointToEnd(branch.thenBlock());
   scf::YieldOp::create(builder, select.getTrueValue());

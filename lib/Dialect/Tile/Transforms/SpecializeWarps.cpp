@@ -114,9 +114,8 @@ LogicalResult WarpSpecializer::planRings() {
 static int64_t countReservedBytes(KernelOp kernel, TensorCoresAttr choice) {
   constexpr int64_t kBarrierBytes = 1024;
   int64_t staging = 0, exchange = 0;
-  kernel.walk([&](StoreAsyncOp) {
+  if (!storesAfterProducts(kernel))
     staging = choice.getWarpgroups() * kStagingBytesPerWarpgroup;
-  });
   kernel.walk([&](ReduceOp reduce) {
     if (getTileSize(reduce.getType(0), choice.getRows()) == 1)
       for (Type part : reduce.getResultTypes())
@@ -174,7 +173,7 @@ RolesOp WarpSpecializer::createRoles() {
     for (const StagedOperand &operand : ring.operands) {
       matrices.push_back(operand.type);
       isMulticast |= operand.isMulticast;
-      computes |= !operand.box;
+      computes |= operand.needsThreads();
     }
     ring.op = RingOp::create(
         builder, RingType::get(kernel.getContext(), ring.stages, matrices),

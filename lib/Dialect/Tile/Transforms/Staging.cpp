@@ -1,5 +1,6 @@
 #include "Staging.h"
 
+#include "KGen/Dialect/Tile/Analysis/LinearCondition.h"
 #include "Recompute.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include <numeric>
@@ -39,12 +40,41 @@ static bool isContiguous(Value value, StringAttr dim,
   });
 }
 
+/// The load that an operand is, in the tiles where any mask of it holds.
+static LoadOp findLoad(Value operand) {
+  auto mask = operand.getDefiningOp<arith::SelectOp>();
+  if (mask && Interior::match(mask.getCondition()))
+    operand = mask.getTrueValue();
+  return operand.getDefiningOp<LoadOp>();
+}
+
+/// The most elements along `dim` that one `cp.async` can take, or 0.
+static int64_t findCopyWidth(LoadOp load, StringAttr dim,
+                             ProgressionAnalysis &analysis) {
+  MemRefType memory = load.getMemory().getType();
+  int64_t bits = memory.getElementTypeBitWidth();
+  for (int64_t width = 128 / bits; width * bits >= 32; width /= 2) {
+    auto isFixed = [&](Value subscript) {
+      auto run = analysis.get(subscript, dim, width);
+      return run && run->step == 0;
+    };
+    auto run = analysis.get(load.getSubscripts().back(), dim, width);
+    if (run && run->step == 1 &&
+        ShapedType::isStatic(memory.getShape().back()) &&
+        std::gcd(run->alignment, memory.getShape().back()) % width == 0 &&
+        llvm::all_of(load.getSubscripts().drop_back(), isFixed))
+      return width;
+  }
+  return 0;
+}
+
 FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
                                            int64_t cluster,
                                            ProgressionAnalysis &analysis) {
-  StagedOperand staged{operand, {}, {}};
+  StagedOperand staged{operand, {}};
   Type type = operand.getType();
-  if (auto load = operand.getDefiningOp<LoadOp>())
+  LoadOp load = findLoad(operand);
+  if (load)
     staged.box = matchBox(load.getMemory().getType(), load.getSubscripts(),
                           type, analysis);
 
@@ -69,8 +99,12 @@ FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
   if (!staged.type)
     return failure();
 
+  if (load && !staged.box)
+    staged.width = findCopyWidth(load, inner, analysis);
+  if (staged.box || staged.width > 0)
+    staged.load = load;
   staged.isMulticast =
-      staged.box && cluster > 1 &&
+      !staged.needsThreads() && cluster > 1 &&
       staged.type.getOuterSize() % (cluster * SharedType::kSwizzleLines) == 0 &&
       !dependsOnRank(operand) && runsInStep(mma);
   return staged;
@@ -86,14 +120,14 @@ static SmallVector<Value> buildOrigin(ImplicitLocOpBuilder &builder,
 }
 
 /// A warpgroup covers some lines at a time, 16 bytes of each panel a thread.
-static LayoutAttr getFillLayout(SharedType type) {
+static LayoutAttr getFillLayout(SharedType type, int64_t registers) {
   constexpr int64_t kPieces = 8;
   int64_t panels = type.getInnerSize() / type.getPanelWidth();
   int64_t piece = type.getPanelWidth() / kPieces;
   int64_t lines = std::gcd(type.getOuterSize(), kWarpgroupSize / kPieces);
   int64_t repeats =
       std::gcd(type.getOuterSize() / lines,
-               std::max<int64_t>(kFillRegisters / (panels * piece), 1));
+               std::max<int64_t>(registers / (panels * piece), 1));
   MLIRContext *context = type.getContext();
   return LayoutAttr::get(
       context,
@@ -105,19 +139,33 @@ static LayoutAttr getFillLayout(SharedType type) {
                         Digit::registers(piece)})});
 }
 
-void tile::buildFill(ImplicitLocOpBuilder &builder,
-                     const StagedOperand &operand, Value matrix,
-                     const IRMapping &indices) {
+static void buildCopy(ImplicitLocOpBuilder &builder,
+                      const StagedOperand &operand, Value matrix,
+                      const IRMapping &indices) {
+  LoadOp load = operand.load;
   if (operand.box) {
-    auto load = operand.value.getDefiningOp<LoadOp>();
     CopyAsyncOp::create(builder, load.getMemory(),
                         buildOrigin(builder, load.getSubscripts(), indices),
                         operand.box->outerPosition, matrix,
                         operand.isMulticast);
     return;
   }
+  // Its elements take no registers, so a thread issues all of its share.
+  SharedType type = operand.type;
+  LayoutAttr layout =
+      getFillLayout(type, type.getOuterSize() * type.getInnerSize());
+  Recomputer whole(builder, layout, indices);
+  GatherAsyncOp::create(
+      builder, load.getMemory(),
+      llvm::map_to_vector(load.getSubscripts(),
+                          [&](Value each) { return whole.get(each); }),
+      matrix, layout, operand.width);
+}
 
-  LayoutAttr layout = getFillLayout(operand.type);
+static void buildStashes(ImplicitLocOpBuilder &builder,
+                         const StagedOperand &operand, Value matrix,
+                         const IRMapping &indices) {
+  LayoutAttr layout = getFillLayout(operand.type, kFillRegisters);
   auto constant = [&](int64_t value) -> Value {
     return arith::ConstantIntOp::create(builder, value, 64);
   };
@@ -130,6 +178,27 @@ void tile::buildFill(ImplicitLocOpBuilder &builder,
   lines.shift(operand.type.getOuterDim(), loop.getInductionVar());
   StashOp::create(builder, lines.get(operand.value), matrix,
                   loop.getInductionVar());
+}
+
+void tile::buildFill(ImplicitLocOpBuilder &builder,
+                     const StagedOperand &operand, Value matrix,
+                     const IRMapping &indices) {
+  if (!operand.load)
+    return buildStashes(builder, operand, matrix, indices);
+  if (!operand.isMasked())
+    return buildCopy(builder, operand, matrix, indices);
+
+  Recomputer whole(builder, getLayout(operand.value.getType()), indices);
+  Value mask =
+      whole.get(operand.value.getDefiningOp<arith::SelectOp>().getCondition());
+  auto branch =
+      scf::IfOp::create(builder, Interior::match(mask)->build(builder),
+                        /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(branch.thenBlock());
+  buildCopy(builder, operand, matrix, indices);
+  builder.setInsertionPointToStart(branch.elseBlock());
+  buildStashes(builder, operand, matrix, indices);
 }
 
 void tile::tryStoreAsync(StoreOp store, StringAttr rows,

@@ -13,10 +13,18 @@ namespace mlir::kgen::tile {
 struct StagedOperand {
   Value value;
   SharedType type;
-  /// Set if TMA can fetch it; otherwise the producer's threads compute it.
-  std::optional<Box> box;
+  /// Its load, if it is that or a masked form of it, and a copy can bring it.
+  /// The producer's threads compute all else, and the tiles that a mask cuts.
+  LoadOp load = {};
+  /// Set if the copy is TMA's.
+  std::optional<Box> box = {};
+  /// Otherwise, how many elements each `cp.async` takes.
+  int64_t width = 0;
   /// Whether every block of the cluster needs the same elements.
   bool isMulticast = false;
+
+  bool isMasked() const { return load && load != value.getDefiningOp(); }
+  bool needsThreads() const { return !box || isMasked(); }
 };
 
 /// Chooses the form of a cheap operand of `mma`, or says why it has none.

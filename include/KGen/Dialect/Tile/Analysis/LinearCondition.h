@@ -26,6 +26,20 @@ struct LinearCondition {
   Integer build(ImplicitLocOpBuilder &builder, int64_t variation) const;
 };
 
+/// A test of scalars for whether a mask holds over the whole of its tile.
+class Interior {
+public:
+  /// Gives nothing unless `mask` is a conjunction of linear conditions.
+  static std::optional<Interior> match(Value mask);
+
+  Integer build(ImplicitLocOpBuilder &builder) const;
+
+private:
+  LogicalResult collect(Value condition);
+
+  SmallVector<LinearCondition> conjuncts;
+};
+
 } // namespace mlir::kgen::tile
 
 #endif // KGEN_DIALECT_TILE_ANALYSIS_LINEARCONDITION_H

@@ -3,6 +3,7 @@
 #ifndef KGEN_DIALECT_TILE_IR_ASYNCOPS_TD
 #define KGEN_DIALECT_TILE_IR_ASYNCOPS_TD
 
+include "KGen/Dialect/Tile/IR/TileAttrs.td"
 include "KGen/Dialect/Tile/IR/TileTypes.td"
 include "mlir/Interfaces/InferTypeOpInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -134,6 +135,22 @@ def Tile_CopyAsyncOp : Tile_Op<"copy_async"> {
   }];
 }
 
+def Tile_GatherAsyncOp : Tile_Op<"gather_async"> {
+  let summary = "Fills a shared matrix by cp.async, with zeros outside the source";
+  let description = [{
+    It reads what a `load` with that `layout` would. Each run of `width` elements
+    along a line is contiguous, aligned, and wholly inside or outside the source.
+  }];
+  let arguments = (ins AnyMemRef:$memory, Variadic<AnyType>:$subscripts,
+                       Tile_SharedType:$matrix, Tile_LayoutAttr:$layout,
+                       I64Attr:$width);
+  let assemblyFormat = [{
+    $memory `[` $subscripts `:` type($subscripts) `]` `width` $width `to` $matrix
+    `layout` `(` qualified($layout) `)` attr-dict
+    `:` type($memory) `->` qualified(type($matrix))
+  }];
+}
+
 def Tile_StashOp : Tile_Op<"stash"> {
   let summary = "Writes a tile to a shared matrix, from line `first_line` on";
   let arguments = (ins AnyStaticShapeTensor:$value, Tile_SharedType:$matrix,
@@ -158,6 +175,28 @@ def Tile_StoreAsyncOp : Tile_Op<"store_async"> {
   let assemblyFormat = [{
     $value `rows` $rows `to` $memory `[` $origin `]` `outer` $outer
     (`ragged` $ragged^)? attr-dict `:` type($value) `->` type($memory)
+  }];
+}
+
+def Tile_HandOverOp : Tile_Op<"hand_over"> {
+  let summary = "Leaves partial sums in a slot, for another block to finish";
+  let arguments = (ins Variadic<AnyStaticShapeTensor>:$sums,
+                       AnyMemRef:$partials, AnyMemRef:$flags, I64:$slot);
+  let assemblyFormat = [{
+    $sums `to` $partials `[` $slot `]` `flags` $flags attr-dict
+    `:` type($sums) `->` type($partials) `,` type($flags)
+  }];
+}
+
+def Tile_TakeOverOp : Tile_Op<"take_over", [RangedTypesMatchWith<
+    "the results have the types of the sums", "sums", "results", "$_self">]> {
+  let summary = "Waits for a slot's `hand_over`, and adds its partial sums";
+  let arguments = (ins Variadic<AnyStaticShapeTensor>:$sums,
+                       AnyMemRef:$partials, AnyMemRef:$flags, I64:$slot);
+  let results = (outs Variadic<AnyStaticShapeTensor>:$results);
+  let assemblyFormat = [{
+    $partials `[` $slot `]` `flags` $flags `into` $sums attr-dict
+    `:` type($partials) `,` type($flags) `->` type($sums)
   }];
 }
 

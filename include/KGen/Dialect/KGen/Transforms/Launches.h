@@ -15,6 +15,10 @@ FailureOr<LaunchOp> findLaunch(KernelOp kernel,
 /// Passes a value of the host, and gives the kernel's new argument.
 Value addArgument(KernelOp kernel, LaunchOp launch, Value given);
 
+/// Appends destinations of static shapes, which only the kernel uses. It
+/// replaces the launch.
+void addScratch(KernelOp kernel, LaunchOp launch, ArrayRef<RankedTensorType> types);
+
 /// Erases the kernel's dead ops first.
 void eraseUnusedArguments(KernelOp kernel, LaunchOp launch);
 
