@@ -193,10 +193,13 @@ void WarpStore::emit(int64_t staging) {
   int64_t eights = getTileSize(store.getValue().getType(), columns) / 8;
 
   int64_t turn = 0;
-  for (int64_t slab : llvm::seq(countRegisters(rowDigits) / 2)) {
-    for (int64_t next = 0; next < eights; next += eightsPerLine, ++turn) {
-      // A last line that would be short repeats some of the one before.
-      int64_t eight = std::min(next, eights - eightsPerLine);
+  // Columns go outermost, so that what the rows share, such as a bias, dies
+  // early.
+  for (int64_t next = 0; next < eights; next += eightsPerLine) {
+    // A last line that would be short repeats some of the one before.
+    int64_t eight = std::min(next, eights - eightsPerLine);
+    for (int64_t slab = 0; slab < countRegisters(rowDigits) / 2;
+         ++slab, ++turn) {
       Integer buffer = buffers + turn % 2 * kWarpRows * kLineBytes;
       // TMA must have read what was last staged in this buffer.
       if (turn == 0 || !store.getRagged())
