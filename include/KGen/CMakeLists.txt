@@ -7,6 +7,7 @@ kgen_tablegen(Dialect/KGen/IR/KGenAttrs.td .h.inc -gen-attrdef-decls .cpp.inc -g
 kgen_tablegen(Dialect/KGen/IR/DefinitionOps.td ${ops} ${enums})
 kgen_tablegen(Dialect/KGen/IR/ScalarOps.td ${ops})
 kgen_tablegen(Dialect/KGen/IR/KernelOps.td ${ops})
+kgen_tablegen(Dialect/KGen/IR/RangeOps.td ${ops})
 kgen_tablegen(Dialect/KGen/IR/ScanOps.td ${ops})
 kgen_tablegen(Dialect/KGen/IR/ProgramOps.td ${ops})
 kgen_tablegen(Dialect/KGen/Transforms/Passes.td .h.inc "-gen-pass-decls -name KGen")

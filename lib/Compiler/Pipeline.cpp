@@ -73,7 +73,11 @@ static void addStage(OpPassManager &passes, Stage stage,
     passes.addPass(createOutlineReductionsPass());
     passes.addPass(createFormScansPass());
     passes.addPass(createCSEPass());
-    return passes.addPass(createFormKernelsPass());
+    passes.addPass(createFormKernelsPass());
+    // A core's registers hold no whole row.
+    if (target.isGpu)
+      passes.addPass(createFuseColumnsPass());
+    return;
   case Stage::Linalg:
     return addLinalgStage(passes);
   case Stage::Schedule:

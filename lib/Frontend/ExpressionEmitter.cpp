@@ -155,14 +155,13 @@ Value ExpressionEmitter::emitRead(const Expr &read, const Expr *fill) {
   auto load =
       LoadOp::create(builder, locate(name), getElementTypeOrSelf(tensor),
                      tensor, subscripts, isGuarded || fill);
-  if (fill)
-    padded.insert(load);
+
   Value element = at(name).widen(load);
-  return fill ? emitPadding(element, tensor, subscripts, *fill) : element;
+  return fill ? emitPadding(element, load, *fill) : element;
 }
 
-Value ExpressionEmitter::emitPadding(Value element, Value tensor,
-                                     ValueRange subscripts, const Expr &fill) {
+Value ExpressionEmitter::emitPadding(Value element, LoadOp load,
+                                     const Expr &fill) {
   Value border = emitGuarded(fill);
   if (!border)
     return nullptr;
@@ -170,11 +169,14 @@ Value ExpressionEmitter::emitPadding(Value element, Value tensor,
   if (matchPattern(border, m_Zero()) || matchPattern(border, m_PosZeroFloat()))
     return b.promote(element, border);
   Value inside = b.boolean(true), zero = b.integer(0);
-  for (auto [subscript, size] : llvm::zip(subscripts, getTensorSizes(tensor))) {
+  for (auto [subscript, size] :
+       llvm::zip(load.getSubscripts(), getTensorSizes(load.getSource()))) {
     inside = b.create<arith::AndIOp>(b.compare(">=", subscript, zero), inside);
     inside = b.create<arith::AndIOp>(b.compare("<", subscript, size), inside);
   }
-  return b.select(inside, element, border);
+  Value padded = b.select(inside, element, border);
+  paddings[padded] = {load, border};
+  return padded;
 }
 
 //===----------------------------------------------------------------------===//
@@ -311,6 +313,10 @@ Value ExpressionEmitter::emitBound(const Expr &bound) {
   if (value && isFloat(value))
     return error(bound.token, "a range needs integers, but this is a float; "
                               "use '//' or a cast such as 'int64'");
+  // A reduction's uses may yet move to a corrected result, so make it one.
+  if (value && value.getDefiningOp<ReduceOp>() && !isBool(value))
+    return arith::AddIOp::create(builder, value.getLoc(), value,
+                                 at(bound.token).integer(0));
   return value ? at(bound.token).toInteger(value) : nullptr;
 }
 
@@ -349,8 +355,9 @@ Value ExpressionEmitter::openLoop(const Loop &loop, Block &body,
       {loop.index, index, start, stop, length.has_value(), hasPosition});
   if (length)
     return *length;
-  for (Value holds :
-       {b.compare(">=", index, start), b.compare("<", index, stop)})
+  varyingRanges.back().tests = {b.compare(">=", index, start),
+                                b.compare("<", index, stop)};
+  for (Value holds : varyingRanges.back().tests)
     filter = filter ? b.create<arith::AndIOp>(filter, holds) : holds;
   return scope.sizes.emitConstant(loop.index, 0);
 }

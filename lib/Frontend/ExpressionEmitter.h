@@ -34,7 +34,7 @@ public:
 
   /// Finishes the reductions, once the body is in its statement.
   LogicalResult resolveRanges() {
-    return frontend::resolveRanges(varyingRanges, padded, scope.sizes, source);
+    return frontend::resolveRanges(varyingRanges, paddings, scope.sizes);
   }
 
 private:
@@ -50,8 +50,7 @@ private:
   Value emitComparison(const Expr &chain);
   Value emitConditional(const Expr &expr);
   Value emitRead(const Expr &read, const Expr *fill = nullptr);
-  Value emitPadding(Value element, Value tensor, ValueRange subscripts,
-                    const Expr &fill);
+  Value emitPadding(Value element, LoadOp load, const Expr &fill);
   Value emitCall(const Expr &call);
   Value emitCast(StringRef name, Value value);
   Value emitReduction(const Expr &reduction);
@@ -76,7 +75,7 @@ private:
   SmallVector<Index> indices;
   SmallVector<BareSubscript> bareSubscripts;
   SmallVector<VaryingRange> varyingRanges;
-  DenseSet<Operation *> padded;
+  Paddings paddings;
   /// Whether a condition stands around the expression being emitted.
   bool isGuarded = false;
   bool isInBound = false;

@@ -1,9 +1,12 @@
 #include "VaryingRanges.h"
 
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/KGen/Utils/LinearForm.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
+#include "OutsideTerms.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -68,6 +71,9 @@ namespace {
 /// Beyond this, a constant is not added up here, where nothing may overflow.
 constexpr int64_t kMaxConstant = int64_t{1} << 40;
 
+/// What a range is taken to cost where no tensor suggests its length.
+constexpr int64_t kGuessedLength = 256;
+
 /// A size or null, plus a constant. Keeping them apart shows that `n + 1` is at
 /// most `N` itself, which lets `j` share a dimension with `n`.
 struct Limit {
@@ -82,11 +88,11 @@ struct Interval {
 
 class RangeResolver {
 public:
-  RangeResolver(const DenseSet<Operation *> &padded, SizeEmitter &sizes)
-      : padded(padded), sizes(sizes) {}
+  RangeResolver(const Paddings &paddings, SizeEmitter &sizes)
+      : paddings(paddings), sizes(sizes) {}
 
   /// Sets the index's size, and returns what to add to it, or null.
-  FailureOr<Value> resolve(const VaryingRange &range, SourceFile &source);
+  FailureOr<Value> resolve(const VaryingRange &range);
 
 private:
   using MaybeLimit = std::optional<Limit>;
@@ -97,8 +103,9 @@ private:
   Interval getInterval(Value value);
   Interval computeInterval(Operation *op);
   MaybeLimit findReach(Value value, bool onlyBare);
+  Value emitOpenSize(const VaryingRange &range);
 
-  const DenseSet<Operation *> &padded;
+  const Paddings &paddings;
   SizeEmitter &sizes;
   StringRef place;
   DenseMap<Value, Interval> intervals;
@@ -189,7 +196,7 @@ std::optional<Limit> RangeResolver::findReach(Value value, bool onlyBare) {
   for (OpOperand &use : value.getUses()) {
     Operation *user = use.getOwner();
     MaybeLimit reach;
-    if (auto load = dyn_cast<LoadOp>(user); load && !padded.contains(load))
+    if (auto load = dyn_cast<LoadOp>(user))
       reach = {getTensorSizes(load.getSource())[use.getOperandNumber() - 1]};
     else if (!onlyBare &&
              isa<arith::AddIOp, arith::SubIOp, arith::MulIOp>(user))
@@ -203,8 +210,20 @@ std::optional<Limit> RangeResolver::findReach(Value value, bool onlyBare) {
   return onlyBare ? widest : reaches[value] = widest;
 }
 
-FailureOr<Value> RangeResolver::resolve(const VaryingRange &range,
-                                        SourceFile &source) {
+Value RangeResolver::emitOpenSize(const VaryingRange &range) {
+  MaybeLimit hint =
+      combine<arith::MaxSIOp>(findReach(range.index, /*onlyBare=*/false)
+                                  .value_or(Limit{{}, kGuessedLength}),
+                              Limit());
+  if (!hint)
+    return {};
+  OpBuilder builder(
+      range.index.getOwner()->getParentOp()->getParentOfType<StatementOp>());
+  return OpenSizeOp::create(builder, range.index.getLoc(), builder.getI64Type(),
+                            emit(*hint));
+}
+
+FailureOr<Value> RangeResolver::resolve(const VaryingRange &range) {
   place = range.name;
   MaybeLimit low = getInterval(range.start).low;
   MaybeLimit high = getInterval(range.stop).high;
@@ -214,27 +233,38 @@ FailureOr<Value> RangeResolver::resolve(const VaryingRange &range,
 
   // Where `j` can be its own index, rows with other ranges share their reads.
   MaybeLimit extent = findReach(range.index, /*onlyBare=*/true);
-  Value origin;
+  Value size, origin;
   if (low && high) {
     low = combine<arith::MinSIOp>(low, Limit());
     high = combine<arith::MaxSIOp>(high, extent.value_or(Limit()));
     extent = combine<arith::SubIOp>(high, low);
+    size = extent ? emit(*extent) : nullptr;
     if (low && (low->base || low->offset != 0))
       origin = emit(*low);
-  } else if (!extent) {
-    extent = combine<arith::MaxSIOp>(findReach(range.index, /*onlyBare=*/false),
-                                     Limit());
+  } else if (extent &&
+             succeeded(addOutsideTerms(range, emit(*extent), paddings))) {
+    size = emit(*extent);
+  } else {
+    size = emitOpenSize(range);
     origin = range.start;
   }
-  Value size = extent ? emit(*extent) : nullptr;
   if (!size)
-    return source.error(place, "cannot tell how far " + quote(place) +
-                                   " may run, since it subscripts no tensor "
-                                   "outside 'pad'; cap its range with 'max' "
-                                   "and 'min' of sizes");
+    return failure();
   range.index.getOwner()->getParentOp()->setOperand(range.index.getArgNumber(),
                                                     size);
   return origin;
+}
+
+/// Makes the filter of an index that counts from the range's start compare it
+/// with the range's length, which is the form in which it ends a loop.
+static void boundByLength(const VaryingRange &range) {
+  Operation *test = range.tests[1].getDefiningOp();
+  ImplicitLocOpBuilder builder(test->getLoc(), test);
+  Integer length = (Integer(builder, range.stop).max(range.start) - range.start)
+                       .min(LinearForm::kFar);
+  test->setOperands({range.index, length});
+  builder.setInsertionPoint(range.tests[0].getDefiningOp());
+  Value(range.tests[0]).replaceAllUsesWith(Integer(builder, -1, /*width=*/1));
 }
 
 /// Turns the index into `j` for all its uses.
@@ -264,12 +294,12 @@ static void countFromStart(const VaryingRange &range, Value origin) {
 }
 
 LogicalResult frontend::resolveRanges(ArrayRef<VaryingRange> ranges,
-                                      const DenseSet<Operation *> &padded,
-                                      SizeEmitter &sizes, SourceFile &source) {
-  RangeResolver resolver(padded, sizes);
+                                      const Paddings &paddings,
+                                      SizeEmitter &sizes) {
+  RangeResolver resolver(paddings, sizes);
   SmallVector<Value> origins;
   for (const VaryingRange &range : ranges) {
-    FailureOr<Value> origin = resolver.resolve(range, source);
+    FailureOr<Value> origin = resolver.resolve(range);
     if (failed(origin))
       return failure();
     origins.push_back(*origin);
@@ -280,6 +310,8 @@ LogicalResult frontend::resolveRanges(ArrayRef<VaryingRange> ranges,
       countFromStart(range, origin);
     if (origin)
       addOrigin(range.index, origin);
+    if (isOpenSize(getIndexSize(range.index)))
+      boundByLength(range);
   }
   return success();
 }

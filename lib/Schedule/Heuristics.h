@@ -19,6 +19,13 @@ Schedule chooseThreadSchedule(const KernelFacts &facts, const Target &target);
 std::optional<Schedule> chooseProductSchedule(const KernelFacts &facts,
                                               const Target &target);
 
+/// The dimensions, the fastest first, down which a kernel writes its rows while
+/// it reduces their columns.
+Dims findCarried(const KernelFacts &facts);
+
+/// For the same cores. Gives nothing unless there are such dimensions.
+std::optional<Schedule> chooseCarrySchedule(const KernelFacts &facts);
+
 /// For a GPU kernel with scans along `scanned`.
 Schedule chooseScanSchedule(const KernelFacts &facts, const DimFacts &scanned,
                             const Target &target);

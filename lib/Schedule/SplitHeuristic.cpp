@@ -133,7 +133,9 @@ std::optional<Split> mlir::kgen::chooseSplit(KernelOp kernel,
   Split best{{}, 1};
   for (const DimFacts &dim : draft.facts.dims) {
     // The merge would be left with a pass over an output's dimension.
-    if (!dim.isReduced || dim.isOutput)
+    if (!dim.isReduced ||
+        (dim.isOutput &&
+         !llvm::is_contained(findCarried(draft.facts), dim.name)))
       continue;
     if (Split split = planSplit(draft, dim, slack, target);
         split.ways > best.ways)

@@ -331,6 +331,8 @@ Schedule mlir::kgen::chooseThreadSchedule(const KernelFacts &facts,
                                           const Target &target) {
   if (std::optional<Schedule> product = chooseProductSchedule(facts, target))
     return *product;
+  if (std::optional<Schedule> carry = chooseCarrySchedule(facts))
+    return *carry;
   const DimFacts *inner = facts.getInnermost();
   if (!inner)
     return {};

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import torch
+import torch.nn.functional as F
 from case import constant
 from edges import INF, NAN, edge
 
@@ -11,6 +12,7 @@ from edges import INF, NAN, edge
 STARTS = [0, 7, 7, 300, 170, 171, 700]
 SEQUENCES = [0, 130, 131, 131, 400]
 PAGE = 16
+OVERHANG = "range(first[b], last[b])"
 
 
 def softmax_over(keys, tokens):
@@ -62,10 +64,18 @@ def listed(name, term, expected, result="f32"):
         return torch.tensor(elements, dtype=torch.float64)
 
     def bounds(noise, sizes):
-        return torch.randint(sizes["N"] + 1, noise.shape)
+        return torch.randint(-sizes["N"] // 4, sizes["N"] * 5 // 4, noise.shape)
 
     signature = f"x:f32[N] a:i32[N] b:i64[N] -> y:{result}[N]"
     return edge(f"range_{name}", dict(N=150), signature, [f"y[n] = {term}"], reference, dict(a=bounds, b=bounds))
+
+
+def evaluate(term, x, j):
+    return eval(term, dict(x={j: x(j)}, j=j))
+
+
+def with_zeros(x, first, last):
+    return F.pad(x, (0, 0, 100, 100))[first + 100 : last + 100]
 
 
 def position(terms):
@@ -162,8 +172,64 @@ CASES = [
         lambda x, n, a, b: max((x(k) - x(j) for j in range(a, b) for k in range(j, b)), default=-INF),
     ),
     listed(
-        "cut_to_its_tensor",
-        "mean(x[j] for j in range(a[n] - 200, b[n] + 9223372036854775000))",
-        lambda x, *_: sum(map(x, range(150))) / 150,
+        "far_past_its_tensor",
+        "max(x[j] - 9 for j in range(a[n] + 200, b[n] + 9223372036854775000))",
+        lambda *_: -9,
+    ),
+    *(
+        listed(
+            f"past_both_ends_{name}",
+            f"{name}({term} for j in range(a[n], b[n]))",
+            lambda x, n, a, b, term=term, combine=combine: combine([evaluate(term, x, j) for j in range(a, b)]),
+            result,
+        )
+        for name, term, combine, result in [
+            ("sum", "x[j] + 1", sum, "f32"),
+            ("mean", "x[j] + 2", lambda terms: sum(terms) / len(terms) if terms else NAN, "f32"),
+            ("prod", "x[j] / 99 - 1.01", math.prod, "f32"),
+            ("max", "-abs(x[j])", lambda terms: max(terms, default=-INF), "f32"),
+            ("min", "abs(x[j])", lambda terms: min(terms, default=INF), "f32"),
+            ("any", "x[j] == 0", any, "bool"),
+            ("all", "x[j] != 0", all, "bool"),
+            ("logsumexp", "x[j]", lambda terms: math.log(sum(map(math.exp, terms))) if terms else -INF, "f32"),
+            ("argmax", "-abs(x[j])", position, "i64"),
+        ]
+    ),
+    listed(
+        "past_a_border",
+        "sum(pad(x[j], 3) for j in range(a[n], b[n]) if j <= n + 9 if a[n] != 7)",
+        lambda x, n, a, b: sum(x(j) if 0 <= j < 150 else 3 for j in range(a, b) if j <= n + 9 and a != 7),
+    ),
+    listed(
+        "that_reads_nothing",
+        "sum(j * k for j in range(a[n], b[n]) for k in 9 if j % 3)",
+        lambda x, n, a, b: sum(j * 36 for j in range(a, b) if j % 3),
+        "i64",
+    ),
+    listed(
+        "around_a_reduction",
+        "mean(max(x[j + k] for k in 3) for j in range(a[n], a[n] + abs(b[n]) + 1))",
+        lambda x, n, a, b: sum(max(x(j), x(j + 1), x(j + 2)) for j in range(a, a + abs(b) + 1)) / (abs(b) + 1),
+    ),
+    listed(
+        "up_to_a_reduction",
+        "sum(x[j] + j for j in range(sum(1 for k in range(a[n], b[n]) if x[k] >= 0)))",
+        lambda x, n, a, b: sum(x(j) + j for j in range(sum(x(k) >= 0 for k in range(a, b)))),
+    ),
+    listed("with_a_false_filter", "sum(j for j in range(a[n], b[n]) if N < 9)", lambda *_: 0, "i64"),
+    edge(
+        "attention_past_its_keys",
+        dict(B=4, S=70, L=200, D=64),
+        "q:bf16[B,S,D] k:bf16[L,D] v:bf16[L,D] first:i32[B] last:i32[B] -> o:bf16[B,S,D]",
+        [
+            "s[b,i,j] = sum(q[b,i,d] * k[j,d] for d in D) / 8",
+            f"m[b,i] = max(s[b,i,j] for j in {OVERHANG})",
+            f"total[b,i] = sum(exp(s[b,i,j] - m[b,i]) for j in {OVERHANG})",
+            f"o[b,i,d] = sum(exp(s[b,i,j] - m[b,i]) / total[b,i] * v[j,d] for j in {OVERHANG})",
+        ],
+        lambda q, k, v, first, last: torch.stack(
+            [(rows @ with_zeros(k, a, b).T / 8).softmax(-1) @ with_zeros(v, a, b) for rows, a, b in zip(q, first, last)]
+        ),
+        {"first": constant([-40, 10, 150, 210]), "last": constant([30, 190, 290, 230])},
     ),
 ]

@@ -130,4 +130,16 @@ CASES = [
         restarted,
         small=SIZES,
     ),
+    edge(
+        "scans_through_intermediates",
+        SIZES[0],
+        "x:f32[T,N] -> y:f32[T,N] z:f32[T,N]",
+        [
+            "lower[n,j] = 1.0 if j <= n else 0.0 for n in N for j in N",
+            "y[t,n] = sum(lower[n,j] * x[t,j] * x[t,j] for j in N)",
+            "later[t,n,j] = x[t,j] if j > n else -inf for n in N",
+            "z[t,n] = max(later[t,n,j] for j in N)",
+        ],
+        lambda x: (x.square().cumsum(-1), F.pad(x[:, 1:], (0, 1), value=-INF).flip(-1).cummax(-1).values.flip(-1)),
+    ),
 ]

@@ -9,6 +9,7 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 EPS = 1e-5
 ROWS = [dict(T=4, N=1024), dict(T=7, N=1237), dict(T=131, N=24)]
+TALL = [*ROWS, dict(T=2111, N=72)]
 HEADS = [dict(B=1, H=2, S=130), dict(B=2, H=1, S=5, D=24)]
 QKV = "q:bf16[B,H,S,D] k:bf16[B,H,S,D] v:bf16[B,H,S,D]"
 SCORE = "sum(q[b,h,i,d] * k[b,h,j,d] for d in D) / sqrt(D)"
@@ -111,7 +112,7 @@ CASES = [
             "dw[n] = sum(g[t,n] * h[t,n] for t in T)",
         ],
         rmsnorm_backward,
-        ROWS,
+        TALL,
     ),
     Case(
         "layernorm_backward",
@@ -126,7 +127,7 @@ CASES = [
             "db[n] = sum(g[t,n] for t in T)",
         ],
         layernorm_backward,
-        ROWS,
+        TALL,
         {"mu": lambda mu, _: mu / 32, "r": lambda r, _: 1 + r / 32},
     ),
     Case(

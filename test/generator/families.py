@@ -275,7 +275,8 @@ def write_ragged(d: Definition) -> None:
     d.axes |= {"B": dice.size(8), "J": dice.size(500), "M": dice.aligned_size(100), "N": dice.aligned_size(100)}
     offsets = d.add_input(["B + 1"], dice.choice(["int32", "int64"]), "start")
     first, last = f"{offsets}[b]", f"{offsets}[b + 1]"
-    bounds = dice.choice([f"{first}, {last}", f"min({first}, {last}), max({first}, {last})", last, f"{first}, J"])
+    past = f"{first} - 9, {last} + J // 2"
+    bounds = dice.choice([past, f"{first}, {last}", f"min({first}, {last}), max({first}, {last})", last, f"{first}, J"])
     x = d.read(maybe_shuffled(d, "jn"), dtype)
     if dice.chance(0.4):
         y = d.read(dice.shuffled("jm"), dtype)

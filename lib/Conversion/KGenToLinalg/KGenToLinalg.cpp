@@ -5,6 +5,8 @@
 #include "Combiners.h"
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
+#include "KGen/Dialect/KGen/Utils/LinearForm.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/StringExtras.h"
@@ -30,7 +32,7 @@ public:
       : builder(kernel), kernel(kernel), stored(stored) {}
 
   /// Fills the kernel, and launches it where `host` points.
-  void emit(ArrayRef<StatementOp> statements, OpBuilder &host);
+  void emit(ArrayRef<StatementOp> members, OpBuilder &host);
 
 private:
   Value evaluate(StatementOp statement, ValueRange indices);
@@ -121,6 +123,9 @@ Value KernelEmitter::addDim(BlockArgument index) {
 /// Indices that walk the same memory share a dimension, so that they can share
 /// their loads and their loop: the `j` of a softmax's sum becomes its `n`.
 Value KernelEmitter::findDim(BlockArgument index, ArrayRef<StringAttr> taken) {
+  // Its loop ends only where all the reductions in it agree.
+  if (isOpenSize(getIndexSize(index)))
+    return addDim(index);
   const DenseSet<Site> &own = getSites(index);
   for (auto &[iota, dim] : llvm::reverse(dims)) {
     if (dim.size != getIndexSize(index) ||
@@ -235,13 +240,24 @@ Value KernelEmitter::evaluate(StatementOp statement, ValueRange indices) {
   return value;
 }
 
-void KernelEmitter::emit(ArrayRef<StatementOp> statements, OpBuilder &host) {
-  // Statements share the dimensions with which their shapes start.
+void KernelEmitter::emit(ArrayRef<StatementOp> members, OpBuilder &host) {
+  // Statements share the dimensions with which their shapes start, or end.
+  auto isColumns = [](StatementOp each) {
+    return each->hasAttr(kColumnsAttrName);
+  };
+  auto statements = llvm::filter_to_vector(members, std::not_fn(isColumns));
+  llvm::copy_if(members, std::back_inserter(statements), isColumns);
   SmallVector<SmallVector<Value>> indices;
   for (StatementOp statement : statements) {
     SmallVector<Value> &own = indices.emplace_back();
     for (BlockArgument index : statement.getBody()->getArguments()) {
-      unsigned position = index.getArgNumber();
+      size_t position = index.getArgNumber();
+      if (isColumns(statement))
+        position =
+            llvm::max_element(
+                indices, [](auto &a, auto &b) { return a.size() < b.size(); })
+                ->size() -
+            1;
       auto *shared = llvm::find_if(indices, [&](ArrayRef<Value> other) {
         return other.size() > position &&
                dims[other[position]].size == getIndexSize(index);
@@ -311,6 +327,12 @@ static LogicalResult convert(OperatorOp op) {
   }
   for (StatementOp statement : llvm::reverse(statements))
     statement.erase();
+  IRRewriter rewriter(op);
+  for (OpenSizeOp open : llvm::to_vector(op.getOps<OpenSizeOp>())) {
+    rewriter.setInsertionPoint(open);
+    rewriter.replaceOpWithNewOp<arith::ConstantIntOp>(open, LinearForm::kFar,
+                                                      64);
+  }
   return success();
 }
 

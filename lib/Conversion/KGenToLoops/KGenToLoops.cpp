@@ -6,7 +6,9 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
+#include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -46,7 +48,7 @@ private:
     Operation *op = value.getDefiningOp();
     if (isa<TensorType>(value.getType()) || isa<ScalarOp>(op)) {
       values.insert(value);
-    } else if (!ops.contains(op)) {
+    } else if (!ops.contains(op) && !isOpenSize(value)) {
       for (Value operand : op->getOperands())
         add(operand);
       ops.insert(op);
@@ -80,6 +82,9 @@ private:
   YieldOp emitBody(Block &body);
   Value emitLoad(LoadOp load);
   Value emitReduce(ReduceOp reduce);
+  void emitOp(Operation &op);
+  Value emitAhead(Value value, Block &body, DenseSet<Value> &emitted);
+  Value emitLength(BlockArgument index);
   void narrow(BlockArgument index, Value filter, Value &begin, Value &end);
   Accumulator::State emitTerms(ReduceOp reduce, Accumulator &accumulator,
                                unsigned dim, Value position, ValueRange state);
@@ -108,7 +113,8 @@ Value KernelBuilder::emitLoad(LoadOp load) {
     offset = builder.createOrFold<arith::AddIOp>(
         builder.createOrFold<arith::MulIOp>(offset, bound), at);
     auto index = dyn_cast<BlockArgument>(subscript);
-    if (!index || getStaticRange(index) > size)
+    if (!index || getStaticRange(index) > size ||
+        isOpenSize(getIndexSize(index)))
       isInside = builder.createOrFold<arith::AndIOp>(
           arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, at, bound),
           isInside);
@@ -153,6 +159,39 @@ void KernelBuilder::narrow(BlockArgument index, Value filter, Value &begin,
     end = arith::MinSIOp::create(builder, end, bound);
 }
 
+/// Emits a value of a reduction's body ahead of the loop that holds the rest.
+Value KernelBuilder::emitAhead(Value value, Block &body,
+                               DenseSet<Value> &emitted) {
+  Operation *op = value.getDefiningOp();
+  if (op && op->getBlock() == &body && emitted.insert(value).second) {
+    op->walk([&](Operation *nested) {
+      for (Value operand : nested->getOperands())
+        emitAhead(operand, body, emitted);
+    });
+    emitOp(*op);
+  }
+  return mapping.lookupOrNull(value);
+}
+
+/// Where the loop over an index of open size ends. Its bound can only have
+/// folded away with a filter that is false.
+Value KernelBuilder::emitLength(BlockArgument index) {
+  Block &body = *index.getOwner();
+  SmallVector<Value> pending(body.back().getOperands().drop_front());
+  DenseSet<Value> seen, emitted;
+  for (size_t next = 0; next < pending.size(); ++next) {
+    Operation *op = pending[next].getDefiningOp();
+    if (isa<arith::AndIOp>(op) && seen.insert(pending[next]).second)
+      pending.insert(pending.begin() + next + 1, op->operand_begin(),
+                     op->operand_end());
+    if (auto test = dyn_cast<arith::CmpIOp>(op);
+        test && test.getLhs() == index &&
+        test.getPredicate() == arith::CmpIPredicate::slt)
+      return emitAhead(test.getRhs(), body, emitted);
+  }
+  return createInteger(0);
+}
+
 /// Emits the loops over the indices from `dim` on, and returns the state after
 /// them. `position` counts row-major over the earlier indices.
 Accumulator::State KernelBuilder::emitTerms(ReduceOp reduce,
@@ -173,7 +212,9 @@ Accumulator::State KernelBuilder::emitTerms(ReduceOp reduce,
 
   Value size = createInteger(getStaticRange(body.getArgument(dim)));
   Value begin = createInteger(0), end = size;
-  if (Value filter = cast<YieldOp>(body.back()).getFilter())
+  if (isOpenSize(reduce.getSizes()[dim]))
+    end = emitLength(body.getArgument(dim));
+  else if (Value filter = cast<YieldOp>(body.back()).getFilter())
     narrow(body.getArgument(dim), filter, begin, end);
   auto loop = scf::ForOp::create(builder, begin, end, createInteger(1), state);
   builder.setInsertionPointToStart(loop.getBody());
@@ -195,15 +236,18 @@ Value KernelBuilder::emitReduce(ReduceOp reduce) {
       emitTerms(reduce, accumulator, 0, createInteger(0), state));
 }
 
+void KernelBuilder::emitOp(Operation &op) {
+  if (auto load = dyn_cast<LoadOp>(op))
+    mapping.map(load.getResult(), emitLoad(load));
+  else if (auto reduce = dyn_cast<ReduceOp>(op))
+    mapping.map(reduce.getResult(), emitReduce(reduce));
+  else
+    builder.clone(op, mapping);
+}
+
 YieldOp KernelBuilder::emitBody(Block &body) {
-  for (Operation &op : body.without_terminator()) {
-    if (auto load = dyn_cast<LoadOp>(op))
-      mapping.map(load.getResult(), emitLoad(load));
-    else if (auto reduce = dyn_cast<ReduceOp>(op))
-      mapping.map(reduce.getResult(), emitReduce(reduce));
-    else
-      builder.clone(op, mapping);
-  }
+  for (Operation &op : body.without_terminator())
+    emitOp(op);
   return cast<YieldOp>(body.getTerminator());
 }
 

@@ -1,5 +1,7 @@
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
 
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
+
 using namespace mlir;
 using namespace mlir::kgen;
 
@@ -11,6 +13,7 @@ void KGenDialect::initialize() {
   registerKernelOps();
   registerProgramOps();
   registerScalarOps();
+  addOperations<OpenSizeOp>();
 }
 
 Operation *KGenDialect::materializeConstant(OpBuilder &builder, Attribute value,

@@ -3,7 +3,10 @@
 // is a matter of profit.
 
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
+#include "KGen/Dialect/KGen/Utils/LinearForm.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
@@ -45,6 +48,8 @@ struct Instance {
   SmallVector<int> indices;
   /// How many reduction indices are in scope where it is read.
   int64_t depth = 0;
+  /// Whether it decides where a reduction's loop starts or ends.
+  bool isBound = false;
 
   int64_t countReduced() const { return llvm::count(indices, kReduced); }
   uint64_t getReducedBits() const {
@@ -94,11 +99,12 @@ struct Cost {
 
 class KernelFormer {
 public:
-  void run(OperatorOp op);
+  LogicalResult run(OperatorOp op);
 
 private:
   Cost measure(StatementOp statement) const;
   bool tryInline(StatementOp statement);
+  LogicalResult mustInline(StatementOp statement);
   bool tryJoin(StatementOp statement, Kernel &kernel);
   std::optional<llvm::SmallBitVector>
   getRowsIfInlined(StatementOp statement, const Kernel &kernel,
@@ -229,6 +235,9 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
     return refuse("recomputing it would make too much code");
   if (!cost.reduces)
     return kernel.rows;
+  if (llvm::any_of(instances,
+                   [](const Instance &each) { return each.isBound; }))
+    return refuse("it bounds a loop, and so must be known beforehand");
   if (std::optional<Scan> scan = matchScan(statement);
       scan && !canCarry(kernel, statement, *scan, instances))
     return refuse("the loop over a reader's outputs cannot carry its scan");
@@ -276,6 +285,26 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
              : refuse("too few rows would be left to fill the machine");
 }
 
+/// The values behind the linear bounds in a reduction's filter.
+static SetVector<Value> findBounds(ReduceOp reduction) {
+  SmallVector<Value> conditions;
+  if (reduction)
+    for (Value filter : reduction.getBody()->back().getOperands().drop_front())
+      splitConjunction(filter, conditions);
+  SetVector<Value> bounds;
+  for (Value condition : conditions)
+    if (std::optional<LinearForm> form = LinearForm::match(condition);
+        form &&
+        llvm::any_of(reduction.getBody()->getArguments(),
+                     [&](Value index) { return form->terms.contains(index); }))
+      bounds.insert_range(llvm::make_first_range(form->terms));
+  for (size_t next = 0; next < bounds.size(); ++next)
+    if (Operation *op = bounds[next].getDefiningOp();
+        op && !isa<TensorType>(bounds[next].getType()))
+      bounds.insert_range(op->getOperands());
+  return bounds;
+}
+
 /// Records what the instances of `statement` read.
 void KernelFormer::add(StatementOp statement, Kernel &kernel,
                        SmallVector<Instance> instances) {
@@ -288,10 +317,12 @@ void KernelFormer::add(StatementOp statement, Kernel &kernel,
     kernel.scan = scan;
     kernel.rows.reset(scan->n.getArgNumber());
   }
+  SetVector<Value> bounds = findBounds(getReduction(statement));
   statement.walk([&](LoadOp load) {
     auto reduction = load->getParentOfType<ReduceOp>();
     for (const Instance &reader : instances) {
       Instance read;
+      read.isBound = reader.isBound || bounds.contains(load);
       read.depth =
           reader.countReduced() +
           (reduction ? std::ssize(reduction.getIndices()) - scan.has_value()
@@ -309,10 +340,12 @@ void KernelFormer::add(StatementOp statement, Kernel &kernel,
       auto *same = llvm::find_if(known, [&](const Instance &other) {
         return other.indices == read.indices;
       });
-      if (same == known.end() || read.isComputed())
+      if (same == known.end() || read.isComputed()) {
         known.push_back(std::move(read));
-      else
-        same->depth = std::max(same->depth, read.depth);
+        continue;
+      }
+      same->depth = std::max(same->depth, read.depth);
+      same->isBound |= read.isBound;
     }
   });
 }
@@ -337,6 +370,21 @@ bool KernelFormer::tryInline(StatementOp statement) {
     add(statement, *kernel, kernel->reads.at(statement));
   }
   return true;
+}
+
+/// No memory could hold a statement with an open size.
+LogicalResult KernelFormer::mustInline(StatementOp statement) {
+  for (Kernel &kernel : kernels) {
+    SmallVector<Instance> instances = kernel.reads.lookup(statement);
+    if (llvm::any_of(instances,
+                     [](const Instance &each) { return each.isBound; }))
+      return emitError(statement.getLoc(),
+                       "a range's bound cannot be a reduction that uses the "
+                       "index of another range with bounds from tensors");
+    if (!instances.empty())
+      add(statement, kernel, instances);
+  }
+  return success();
 }
 
 /// Statements share a kernel if they share data, and the shape of one starts
@@ -375,7 +423,7 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
   SmallVector<Instance> instances = kernel.reads.lookup(statement);
   Instance stored = getStoredInstance(statement);
   llvm::erase_if(instances, [&](const Instance &instance) {
-    return instance.indices == stored.indices;
+    return instance.indices == stored.indices && !instance.isBound;
   });
   instances.push_back(stored);
   auto rows = getRowsIfInlined(statement, joined, instances);
@@ -390,13 +438,18 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
 
 /// Goes backwards, so that all of a statement's readers have their places when
 /// it gets its own.
-void KernelFormer::run(OperatorOp op) {
+LogicalResult KernelFormer::run(OperatorOp op) {
   auto statements = llvm::to_vector(op.getOps<StatementOp>());
   for (StatementOp statement : statements) {
     Cost cost = measure(statement);
     costs[statement] = std::move(cost);
   }
   for (StatementOp statement : llvm::reverse(statements)) {
+    if (hasOpenSize(statement)) {
+      if (failed(mustInline(statement)))
+        return failure();
+      continue;
+    }
     refusal = {};
     // Statistics that must be stored can still share one pass over their data.
     const Cost &cost = costs.at(statement);
@@ -421,13 +474,15 @@ void KernelFormer::run(OperatorOp op) {
     for (StatementOp statement : kernel.stored)
       statement->setAttr(kKernelAttrName, builder.getI64IntegerAttr(
                                               static_cast<int64_t>(number)));
+  return success();
 }
 
 namespace {
 struct FormKernels : mlir::kgen::impl::FormKernelsPassBase<FormKernels> {
   void runOnOperation() override {
     for (OperatorOp op : getOperation().getOps<OperatorOp>())
-      KernelFormer().run(op);
+      if (failed(KernelFormer().run(op)))
+        return signalPassFailure();
   }
 };
 } // namespace

@@ -2,6 +2,8 @@
 // all prefixes of one scan.
 
 #include "CutScans.h"
+#include "InlineMasks.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
@@ -43,12 +45,14 @@ class ScanFormer {
 public:
   ScanFormer(StatementOp statement, ReduceOp reduction);
 
-  void run();
+  /// Gives whether it formed a scan, which may have erased the statement.
+  bool run();
 
 private:
   uint64_t getIndices(Value value) const { return indices.lookup(value); }
   void addCondition(Value value, bool isNegated);
   Value peelMasks(Value value);
+  Value peelFactor(Operation *product, int depth);
   std::optional<Bound> matchBound(Condition condition) const;
   std::optional<int64_t> getShift(const Bound &bound) const;
   StatementOp buildScan(const Bound &bound, uint64_t moving, bool exclusive);
@@ -133,16 +137,48 @@ void ScanFormer::addCondition(Value value, bool isNegated) {
   conditions.push_back({value, isNegated});
 }
 
-/// The truth value that a number was converted from, or null.
-static Value getTruthValue(Value number) {
+/// The condition under which a number is 1, if it is 0 otherwise.
+static std::optional<Condition> matchIndicator(Value number) {
   while (auto convert = number.getDefiningOp<ConvertOp>())
     if (number = convert.getValue(); number.getType().isInteger(1))
-      return number;
+      return Condition{number, /*isNegated=*/false};
+  if (auto select = number.getDefiningOp<arith::SelectOp>())
+    for (unsigned side : {0, 1})
+      if (Value one = select.getOperand(1 + side),
+          zero = select.getOperand(2 - side);
+          (matchPattern(one, m_One()) || matchPattern(one, m_OneFloat())) &&
+          (matchPattern(zero, m_Zero()) ||
+           matchPattern(zero, m_PosZeroFloat())))
+        return Condition{select.getCondition(), /*isNegated=*/side == 1};
+  return std::nullopt;
+}
+
+/// Takes a mask out of a tree of factors. Gives the rest, or null if there is
+/// no mask.
+Value ScanFormer::peelFactor(Operation *product, int depth) {
+  if (!isa_and_nonnull<arith::MulFOp, arith::MulIOp>(product) || depth == 0)
+    return {};
+  for (unsigned side : {0, 1}) {
+    Value factor = product->getOperand(side);
+    Value other = product->getOperand(1 - side);
+    if (std::optional<Condition> mask = matchIndicator(factor)) {
+      addCondition(mask->value, mask->isNegated);
+      return other;
+    }
+    if (Value rest = peelFactor(factor.getDefiningOp(), depth - 1)) {
+      Operation *copy = OpBuilder(product).clone(*product);
+      copy->setOperand(side, rest);
+      uint64_t bits = getIndices(rest) | getIndices(other);
+      indices[copy->getResult(0)] = bits;
+      return copy->getResult(0);
+    }
+  }
   return {};
 }
 
 /// Turns `x if c else identity` and a sum's `x * c` into `x` and a condition.
 Value ScanFormer::peelMasks(Value value) {
+  constexpr int kDeepestFactor = 4;
   Operation *op = value.getDefiningOp();
   for (unsigned side : {0, 1}) {
     Attribute constant;
@@ -152,14 +188,11 @@ Value ScanFormer::peelMasks(Value value) {
       addCondition(op->getOperand(0), /*isNegated=*/side == 1);
       return op->getOperand(1 + side);
     }
-    if (isa_and_nonnull<arith::MulFOp, arith::MulIOp>(op) &&
-        reduction.getCombiner() == Combiner::Sum)
-      if (Value mask = getTruthValue(op->getOperand(side))) {
-        addCondition(mask, /*isNegated=*/false);
-        return op->getOperand(1 - side);
-      }
   }
-  return value;
+  Value rest = reduction.getCombiner() == Combiner::Sum
+                   ? peelFactor(op, kDeepestFactor)
+                   : nullptr;
+  return rest ? rest : value;
 }
 
 static void scale(LinearForm &form, int64_t factor) {
@@ -294,7 +327,7 @@ void ScanFormer::readPrefixes(StatementOp scan, const Bound &bound,
   eraseDeadOps(statement);
 }
 
-void ScanFormer::run() {
+bool ScanFormer::run() {
   for (auto [position, condition] : llvm::enumerate(conditions)) {
     std::optional<Bound> bound = matchBound(condition);
     if (!bound)
@@ -314,12 +347,32 @@ void ScanFormer::run() {
 
     conditions.erase(conditions.begin() + position);
     StatementOp scan = buildScan(*bound, moving, /*exclusive=*/shift == 1);
-    if (!isDirect)
-      return readPrefixes(scan, *bound, moving);
+    if (!isDirect) {
+      readPrefixes(scan, *bound, moving);
+      return true;
+    }
     scan.getResult().setType(statement.getType());
     statement.replaceAllUsesWith(scan.getResult());
-    return statement.erase();
+    statement.erase();
+    return true;
   }
+  return false;
+}
+
+static void formScan(StatementOp statement) {
+  ReduceOp reduction = getReduction(statement);
+  if (!reduction || statement.getBody()->back().getOperand(0) != reduction ||
+      hasOpenSize(statement) || hasOpenSize(reduction) ||
+      ScanFormer(statement, reduction).run())
+    return;
+  StatementOp copy = copyWithMasksInlined(statement);
+  if (!copy)
+    return;
+  statement.replaceAllUsesWith(copy.getResult());
+  if (ScanFormer(copy, getReduction(copy)).run())
+    return statement.erase();
+  copy.replaceAllUsesWith(statement.getResult());
+  copy.erase();
 }
 
 namespace {
@@ -327,9 +380,7 @@ struct FormScans : mlir::kgen::impl::FormScansPassBase<FormScans> {
   void runOnOperation() override {
     for (OperatorOp op : getOperation().getOps<OperatorOp>()) {
       for (StatementOp statement : llvm::to_vector(op.getOps<StatementOp>()))
-        if (ReduceOp reduction = getReduction(statement);
-            reduction && statement.getBody()->back().getOperand(0) == reduction)
-          ScanFormer(statement, reduction).run();
+        formScan(statement);
       for (StatementOp statement : llvm::to_vector(op.getOps<StatementOp>()))
         cutIfFewLines(statement);
     }

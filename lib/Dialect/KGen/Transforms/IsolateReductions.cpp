@@ -1,8 +1,10 @@
 // Gives a reduction a statement of its own where plain loops would repeat it.
 
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
+#include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
@@ -27,6 +29,12 @@ struct Captures {
   explicit Captures(ReduceOp reduce)
       : statement(reduce->getParentOfType<StatementOp>()) {
     add(reduce);
+  }
+
+  /// No statement can be stored over an index of open size.
+  bool canBeStored() const {
+    return llvm::none_of(
+        indices, [](Value index) { return isOpenSize(getIndexSize(index)); });
   }
 
   StatementOp statement;
@@ -128,6 +136,8 @@ static ReduceOp startReduction(OpBuilder &builder, ReduceOp like,
 
 /// Whether the results of the reduction's parts are enough to give its own.
 static bool isSplittable(ReduceOp reduce) {
+  if (hasOpenSize(reduce) || !Captures(reduce).canBeStored())
+    return false;
   Combiner combiner = reduce.getCombiner();
   if (combiner == Combiner::Mean)
     return !cast<YieldOp>(reduce.getBody()->getTerminator()).getFilter();
@@ -189,7 +199,9 @@ static void rewriteEach(ModuleOp module, function_ref<bool(ReduceOp)> rewrite) {
 }
 
 static bool hoistIfRepeated(ReduceOp reduce) {
-  if (Captures(reduce).indices.size() == getIndicesAround(reduce).size())
+  Captures captures(reduce);
+  if (captures.indices.size() == getIndicesAround(reduce).size() ||
+      !captures.canBeStored())
     return false;
   hoist(reduce);
   return true;

@@ -41,6 +41,34 @@ void mlir::kgen::eraseUnusedArguments(KernelOp kernel, LaunchOp launch) {
   }
 }
 
+LaunchOp mlir::kgen::keepWrites(KernelOp kernel, LaunchOp launch,
+                                function_ref<bool(WriteOp)> keeps) {
+  for (WriteOp write : llvm::make_early_inc_range(kernel.getOps<WriteOp>()))
+    if (!keeps(write))
+      write.erase();
+  SmallVector<Value> kept;
+  for (Value destination : launch.getDestinations()) {
+    unsigned number = launch.getArguments().size() + kept.size();
+    if (kernel.getBody()->getArgument(number).use_empty())
+      kernel.getBody()->eraseArgument(number);
+    else
+      kept.push_back(destination);
+  }
+  OpBuilder host(launch);
+  return LaunchOp::create(host, launch.getLoc(), TypeRange(ValueRange(kept)),
+                          kernel.getSymName(), launch.getArguments(), kept);
+}
+
+void mlir::kgen::replaceLaunch(LaunchOp launch, ArrayRef<LaunchOp> others) {
+  IRMapping filled;
+  for (LaunchOp other : others)
+    filled.map(other.getDestinations(), other.getResults());
+  for (auto [destination, result] :
+       llvm::zip(launch.getDestinations(), launch.getResults()))
+    result.replaceAllUsesWith(filled.lookup(destination));
+  launch.erase();
+}
+
 Value mlir::kgen::getHostSize(ImplicitLocOpBuilder &host, LaunchOp launch,
                               IotaOp iota) {
   if (!iota.getSize())

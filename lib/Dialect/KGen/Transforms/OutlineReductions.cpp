@@ -1,5 +1,6 @@
 // Gives each reduction a statement of its own, over just its free indices.
 
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/IR/IRMapping.h"
@@ -112,7 +113,8 @@ static bool reducesPerPair(Operation *op, const DenseSet<Value> &matrices) {
 /// Whether combining the results of rows gives the result of the whole.
 static bool canNest(ReduceOp reduction) {
   Combiner combiner = reduction.getCombiner();
-  return combiner != Combiner::ArgMax && combiner != Combiner::ArgMin &&
+  return !hasOpenSize(reduction) && combiner != Combiner::ArgMax &&
+         combiner != Combiner::ArgMin &&
          (combiner != Combiner::Mean ||
           !cast<YieldOp>(reduction.getBody()->back()).getFilter());
 }

@@ -32,6 +32,8 @@ struct Sum {
   /// The factor `exp(rate * (s - m))`.
   Value exponential = {};
   double rate = 1;
+  /// What it subtracts in place of m, if that is no logsumexp either.
+  Value offset = {};
   /// The other factors: those that do not depend on m, and those that do but
   /// are the same for every term.
   SmallVector<Factor> independent = {};
@@ -52,11 +54,13 @@ private:
   std::optional<Sum> matchSum(Operation *op);
   bool matchExponential(Value factor, Sum &sum);
   bool matchScores(Value value, const Sum &sum);
+  bool matchLogSumExp(Value offset, Sum &sum);
   bool matchOffset(Value offset, Sum &sum);
   bool isProfitable(const Sum &sum);
 
   Value exposeConditions(Value value, SmallVectorImpl<Value> &conditions);
   Value buildCentred(double rate);
+  Value buildCommonFactor(const Sum &sum);
   void rewrite(const Sum &sum);
 
   KernelBuilder &builder;
@@ -150,8 +154,8 @@ static bool isSumOfExponentials(Value value) {
   return getMappedOp(terms).is<math::ExpOp>();
 }
 
-/// Matches m, or a logsumexp `m + log(total)`, which divides by the total.
-bool OnlineRewriter::matchOffset(Value offset, Sum &sum) {
+/// Matches `m + log(total)`, which divides by the total.
+bool OnlineRewriter::matchLogSumExp(Value offset, Sum &sum) {
   MappedOp mapped = getMappedOp(offset);
   // The reduction `logsumexp` gives an infinite maximum as it is. The sum is
   // then NaN either way.
@@ -165,7 +169,7 @@ bool OnlineRewriter::matchOffset(Value offset, Sum &sum) {
   }
   if (!mapped.is<arith::AddFOp>() || sum.rate != 1 ||
       !llvm::is_contained(mapped.operands, maximum))
-    return offset == maximum;
+    return false;
   MappedOp logarithm =
       getMappedOp(mapped.operands[mapped.operands[0] == maximum]);
   if (!logarithm.is<math::LogOp>() ||
@@ -174,6 +178,17 @@ bool OnlineRewriter::matchOffset(Value offset, Sum &sum) {
     return false;
   sum.common.push_back({logarithm.operands[0], /*isDivisor=*/true});
   return true;
+}
+
+/// Any other offset z that follows m, such as `max(m, sink)`, leaves a factor
+/// `exp(m - z)`. That is one of the exponentials as written, and so overflows
+/// no sooner, if the sum has all of the maximum's terms.
+bool OnlineRewriter::matchOffset(Value offset, Sum &sum) {
+  if (offset == maximum || matchLogSumExp(offset, sum))
+    return true;
+  sum.offset = offset;
+  return dependent.contains(offset) &&
+         llvm::equal(getDims(offset), getDims(maximum));
 }
 
 bool OnlineRewriter::matchExponential(Value factor, Sum &sum) {
@@ -213,7 +228,9 @@ std::optional<Sum> OnlineRewriter::matchSum(Operation *op) {
       return std::nullopt;
   }
   if (!sum.exponential || llvm::any_of(sum.conditions, [&](Value each) {
-        return dependent.contains(each);
+        return dependent.contains(each) ||
+               (sum.offset &&
+                !llvm::is_contained(scores.getConditions(), each));
       }))
     return std::nullopt;
   return sum;
@@ -278,6 +295,33 @@ Value OnlineRewriter::buildCentred(double rate) {
                          {centred, builder.getConstant(type, rate)});
 }
 
+/// As written, a maximum of minus infinity makes each term NaN, and a sum with
+/// no terms is 0 whatever their factors would be.
+Value OnlineRewriter::buildCommonFactor(const Sum &sum) {
+  ValueRange along = scores.getAlong();
+  MaskOp mask = sum.mask;
+  Value factor = multiply(builder, sum.common, type);
+  if (sum.offset) {
+    Value gap = builder.apply<arith::MulFOp>(
+        {builder.apply<arith::SubFOp>({maximum, sum.offset}),
+         builder.getConstant(type, sum.rate)});
+    factor =
+        builder.apply<arith::MulFOp>({factor, builder.apply<math::ExpOp>(gap)});
+  } else {
+    Value isUndefined = builder.apply<arith::AndIOp>(
+        {builder.compare(arith::CmpFPredicate::OEQ, bareMaximum,
+                         scores.getFill()),
+         buildHoldsSomewhere(builder, sum.conditions, along)});
+    factor = builder.apply<arith::SelectOp>(
+        {isUndefined, builder.getConstant(type, NAN), factor});
+  }
+  if (sum.common.empty() && !sum.offset)
+    return factor;
+  return builder.apply<arith::SelectOp>(
+      {buildHoldsSomewhere(builder, mask.getConditions(), along), factor,
+       mask.getFill()});
+}
+
 void OnlineRewriter::rewrite(const Sum &sum) {
   builder.setInsertionPoint(sum.op);
   builder.setLoc(sum.op->getLoc());
@@ -295,21 +339,8 @@ void OnlineRewriter::rewrite(const Sum &sum) {
     terms = builder.mask(terms, sum.conditions, along, zero);
   Value total = builder.reduceWith<arith::AddFOp>(terms, zero, along);
 
-  // As written, a maximum of minus infinity makes each term NaN, and a sum with
-  // no terms is 0 whatever their factors would be.
-  Value isUndefined = builder.apply<arith::AndIOp>(
-      {builder.compare(arith::CmpFPredicate::OEQ, bareMaximum,
-                       scores.getFill()),
-       buildHoldsSomewhere(builder, sum.conditions, along)});
-  Value factor = builder.apply<arith::SelectOp>(
-      {isUndefined, builder.getConstant(type, NAN),
-       multiply(builder, sum.common, type)});
-  if (!sum.common.empty())
-    factor = builder.apply<arith::SelectOp>(
-        {buildHoldsSomewhere(builder, mask.getConditions(), along), factor,
-         zero});
   sum.op->getResult(0).replaceAllUsesWith(
-      builder.apply<arith::MulFOp>({total, factor}));
+      builder.apply<arith::MulFOp>({total, buildCommonFactor(sum)}));
 }
 
 void OnlineRewriter::run() {

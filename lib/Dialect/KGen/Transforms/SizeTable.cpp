@@ -1,6 +1,7 @@
 #include "KGen/Dialect/KGen/Transforms/SizeTable.h"
 
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/SizeOps.h"
 #include "KGen/Runtime/Size.h"
@@ -34,7 +35,7 @@ void SizeTable::evaluate(Operation *op) {
   }
   if (auto axis = dyn_cast<AxisOp>(op)) {
     values.try_emplace(result, axis.getSize());
-  } else if (isa<DerivedAxisOp>(op)) {
+  } else if (isa<DerivedAxisOp, OpenSizeOp>(op)) {
     values[result] = operands[0];
   } else if (APInt constant; matchPattern(result, m_ConstantInt(&constant))) {
     values[result] = constant.getSExtValue();
@@ -93,7 +94,8 @@ std::string SizeTable::findFault(Operation *op) const {
       })
       .Case([&](ReduceOp reduce) {
         return findShapeFault(
-            reduce.getSizes(), nullptr,
+            llvm::filter_to_vector(reduce.getSizes(), std::not_fn(isOpenSize)),
+            nullptr,
             "the range of '" + stringifyCombiner(reduce.getCombiner()) + "'");
       })
       .Case([&](SameSizeOp same) -> std::string {

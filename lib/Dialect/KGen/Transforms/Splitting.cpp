@@ -34,6 +34,23 @@ SmallVector<Operation *> mlir::kgen::findSplittable(KernelOp kernel,
   });
 }
 
+/// The writes along `dim` that wait for no reduction along it. Each part makes
+/// its own share of them.
+static DenseSet<Operation *> findPartWrites(KernelOp kernel, StringAttr dim) {
+  ReductionOrder order = getOrder(kernel);
+  Value iota = KernelBuilder(kernel).getIota(dim);
+  DenseSet<Operation *> writes;
+  for (WriteOp write : kernel.getOps<WriteOp>())
+    if (llvm::is_contained(write.getSubscripts(), iota) &&
+        order.getCentres(write).empty() &&
+        llvm::none_of(order.getReductions(), [&](Operation *op) {
+          return llvm::is_contained(getReducedDims(op), dim) &&
+                 order.waitsFor(write, op);
+        }))
+      writes.insert(write);
+  return writes;
+}
+
 namespace {
 
 class Splitter {
@@ -44,8 +61,8 @@ public:
 
 private:
   OpFoldResult passLength();
-
-  SmallVector<Value> buildParts();
+  void writeShares(Reindexer &reindexer, Value index);
+  LaunchOp buildParts();
   void buildMerge(KernelOp merge, LaunchOp mergeLaunch, ValueRange workspace);
 
   KernelOp kernel;
@@ -88,8 +105,24 @@ static SmallVector<Value> getSubscripts(KernelBuilder &builder, IotaOp part,
   return subscripts;
 }
 
-/// Rebuilds the kernel and its launch, and gives the filled workspace.
-SmallVector<Value> Splitter::buildParts() {
+/// Rebuilds the writes that stay. A tile that overhangs its part must leave the
+/// next part's elements alone.
+void Splitter::writeShares(Reindexer &reindexer, Value index) {
+  KernelBuilder &builder = reindexer.getBuilder();
+  IotaOp inner = builder.getIota(split.dim);
+  Value own = builder.apply<arith::SelectOp>(
+      {builder.compare(arith::CmpIPredicate::ult, inner,
+                       builder.getSize(inner)),
+       index, Integer(builder, -1)});
+  reindexer.rewriteWrites();
+  index.replaceUsesWithIf(own, [](OpOperand &use) {
+    return isa<WriteOp>(use.getOwner()) && use.getOperandNumber() > 0;
+  });
+}
+
+/// Rebuilds the kernel, and gives its new launch, which fills the workspace
+/// last.
+LaunchOp Splitter::buildParts() {
   SmallVector<Operation *> reductions = findSplittable(kernel, split.dim);
   OpFoldResult extent = passLength();
   if (auto dynamic = dyn_cast<Value>(extent))
@@ -100,9 +133,9 @@ SmallVector<Value> Splitter::buildParts() {
   Reindexer reindexer(kernel);
   KernelBuilder &builder = reindexer.getBuilder();
   Block &body = *kernel.getBody();
-  body.eraseArguments(launch.getArguments().size(), launch.getNumResults());
+
   if (isa<Value>(extent))
-    extent = Value(body.getArguments().back());
+    extent = Value(body.getArgument(launch.getArguments().size() - 1));
   for (IotaOp iota : reindexer.getOld().getOps<IotaOp>()) {
     if (iota == whole)
       reindexer.reduceAlong(split.dim,
@@ -120,14 +153,16 @@ SmallVector<Value> Splitter::buildParts() {
       whole, builder.apply<arith::AddIOp>(
                  {builder.apply<arith::MulIOp>({part, stride}), inner}));
 
-  SmallVector<Value> workspace;
+  writeShares(reindexer, reindexer.get(whole));
+
+  SmallVector<Value> filled = launch.getDestinations();
   for (Operation *reduction : reductions) {
     for (Value state : reduction->getResults()) {
       SmallVector<Value> subscripts = getSubscripts(builder, part, state);
       SmallVector<int64_t> shape{split.ways};
       llvm::append_range(shape, cast<ShapedType>(state.getType()).getShape());
       Type element = getElementTypeOrSelf(state);
-      workspace.push_back(AllocOp::create(
+      filled.push_back(AllocOp::create(
           host, RankedTensorType::get(shape, element),
           llvm::map_to_vector(subscripts, [&](Value iota) {
             return getHostSize(host, launch, iota.getDefiningOp<IotaOp>());
@@ -139,11 +174,11 @@ SmallVector<Value> Splitter::buildParts() {
     }
   }
   auto parts =
-      LaunchOp::create(host, TypeRange(ValueRange(workspace)),
-                       launch.getKernel(), launch.getArguments(), workspace);
+      LaunchOp::create(host, TypeRange(ValueRange(filled)), launch.getKernel(),
+                       launch.getArguments(), filled);
   launch.erase();
   eraseUnusedArguments(kernel, parts);
-  return parts.getResults();
+  return parts;
 }
 
 /// Reduces the parts' states along `part`, as `reduction` does its terms.
@@ -213,11 +248,19 @@ void Splitter::run(StringRef mergeName) {
   after.setInsertionPointAfter(kernel);
   auto merge = cast<KernelOp>(after.clone(*kernel));
   merge.setSymName(mergeName);
-  after.setInsertionPointAfter(launch);
-  auto mergeLaunch = cast<LaunchOp>(after.clone(*launch));
-  mergeLaunch.setKernel(mergeName);
-  launch.replaceAllUsesWith(mergeLaunch);
-  buildMerge(merge, mergeLaunch, buildParts());
+
+  LaunchOp original = launch;
+  DenseSet<Operation *> early = findPartWrites(kernel, split.dim);
+  early.insert_range(findPartWrites(merge, split.dim));
+  launch = keepWrites(kernel, original,
+                      [&](WriteOp write) { return early.contains(write); });
+  LaunchOp mergeLaunch = keepWrites(
+      merge, original, [&](WriteOp write) { return !early.contains(write); });
+  host.setInsertionPoint(launch);
+  size_t shares = launch.getNumResults();
+  LaunchOp parts = buildParts();
+  buildMerge(merge, mergeLaunch, parts.getResults().drop_front(shares));
+  replaceLaunch(original, {parts, mergeLaunch});
 }
 
 LogicalResult

@@ -1,5 +1,6 @@
 #include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
 
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -7,10 +8,17 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
+static std::optional<int64_t> getConstantOrHint(Value size) {
+  auto open = size.getDefiningOp<OpenSizeOp>();
+  return getConstantIntValue(open ? open.getHint() : size);
+}
+
 LogicalResult kgen::checkRangesAreStatic(Operation *root) {
   WalkResult result = root->walk([](Operation *op) -> WalkResult {
     if (isa<StatementOp, ReduceOp>(op) &&
-        !getConstantIntValues(getAsOpFoldResult(op->getOperands())))
+        !llvm::all_of(op->getOperands(), [](Value size) {
+          return getConstantOrHint(size).has_value();
+        }))
       return op->emitOpError("has a range that is no constant; fix the dynamic "
                              "axes and run kgen-specialize first");
     return success();
@@ -21,7 +29,7 @@ LogicalResult kgen::checkRangesAreStatic(Operation *root) {
 int64_t kgen::getStaticRange(BlockArgument index) {
   Operation *owner = index.getOwner()->getParentOp();
   Value size = owner->getOperand(index.getArgNumber());
-  return std::max<int64_t>(0, *getConstantIntValue(size));
+  return std::max<int64_t>(0, *getConstantOrHint(size));
 }
 
 SmallVector<int64_t> kgen::getStaticRanges(Operation *op) {

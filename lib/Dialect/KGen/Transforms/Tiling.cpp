@@ -70,10 +70,13 @@ private:
   SmallVector<Value> buildLoops(ArrayRef<StringAttr> dims, ValueRange inits,
                                 Scope &scope, BodyFn body);
   SmallVector<Operation *> findLoopMates(Operation *reduction, Scope &scope);
-  void tileReductions(ArrayRef<Operation *> group, Scope &scope);
+  void tileReductions(ArrayRef<Operation *> group, Scope &scope,
+                      ArrayRef<WriteOp> writes = {});
   SmallVector<Value> buildStep(ArrayRef<Operation *> group, ValueRange states,
                                Scope &scope);
   void permitSkipping(ArrayRef<Operation *> group, Scope &scope);
+  bool tryCarryReductions(ArrayRef<StringAttr> loops, ArrayRef<WriteOp> writes,
+                          Scope &item);
 
   bool isScanned(StringAttr dim) const {
     return !scans.empty() && ScanOp(scans.front()).getDimAttr() == dim;
@@ -305,7 +308,9 @@ SmallVector<Operation *> Tiler::findLoopMates(Operation *reduction,
   return group;
 }
 
-void Tiler::tileReductions(ArrayRef<Operation *> group, Scope &scope) {
+/// `writes` share the loops.
+void Tiler::tileReductions(ArrayRef<Operation *> group, Scope &scope,
+                           ArrayRef<WriteOp> writes) {
   SmallVector<Value> inits, results;
   for (Operation *op : group) {
     for (Value init : cast<linalg::LinalgOp>(op).getDpsInits())
@@ -316,9 +321,12 @@ void Tiler::tileReductions(ArrayRef<Operation *> group, Scope &scope) {
   SmallVector<Value> tiles =
       buildLoops(getReducedDims(group.front()), inits, scope,
                  [&](Scope &inner, ValueRange states) {
-                   if (&inner != &scope)
-                     permitSkipping(group, inner);
-                   return buildStep(group, states, inner);
+                   for (Scope *loop = &inner; loop != &scope && writes.empty();
+                        loop = loop->parent)
+                     permitSkipping(group, *loop);
+                   SmallVector<Value> next = buildStep(group, states, inner);
+                   tileWrites(writes, inner);
+                   return next;
                  });
   open.pop_back_n(group.size());
   scope.tiles.map(results, tiles);
@@ -379,6 +387,8 @@ void Tiler::permitSkipping(ArrayRef<Operation *> group, Scope &scope) {
   BackwardSliceOptions options;
   options.omitBlockArguments = true;
   for (Value condition : common.value_or(SetVector<Value>())) {
+    if (!findHome(condition, scope))
+      continue;
     needed.push_back(getTile(condition, scope));
     (void)getBackwardSlice(condition, &slice, options);
   }
@@ -400,6 +410,32 @@ void Tiler::tileWrites(ArrayRef<WriteOp> writes, Scope &scope) {
         write->getOperands(), [&](Value each) { return getTile(each, scope); });
     cloneForTile(write, operands, scope);
   }
+}
+
+/// Lets writes share their loops with reductions that they do not wait for, so
+/// that what both need is read once.
+bool Tiler::tryCarryReductions(ArrayRef<StringAttr> loops,
+                               ArrayRef<WriteOp> writes, Scope &item) {
+  for (Operation *reduction : order.getReductions()) {
+    Dims dims = getReducedDims(reduction);
+    llvm::erase_if(dims, [&](StringAttr dim) { return fitsOneTile(dim); });
+    Value result = reduction->getResult(0);
+    if (loops.empty() || !scans.empty() || !llvm::equal(dims, loops) ||
+        !findHome(result, item) || item.tiles.contains(result))
+      continue;
+    SmallVector<Operation *> group = findLoopMates(reduction, item);
+    if (llvm::any_of(group, [&](Operation *member) {
+          return !order.getCentres(member).empty() ||
+                 llvm::any_of(writes, [&](WriteOp write) {
+                   return order.waitsFor(write, member) ||
+                          !order.getCentres(write).empty();
+                 });
+        }))
+      return false;
+    tileReductions(group, item, writes);
+    return true;
+  }
+  return false;
 }
 
 /// Writes along the scanned dimension, each tile starting from the totals of
@@ -480,6 +516,10 @@ void Tiler::run(ArrayRef<StringAttr> serial) {
                    [&](StringAttr dim) { return item.origins.contains(dim); });
     nests[OverAttr::get(kernel.getContext(), loops)].push_back(write);
   }
+  nests.remove_if([&](auto &nest) {
+    return tryCarryReductions(cast<OverAttr>(nest.first).getDims(), nest.second,
+                              item);
+  });
   for (auto &[loops, members] : nests) {
     ArrayRef<StringAttr> all = cast<OverAttr>(loops).getDims();
     auto outer = llvm::filter_to_vector(

@@ -1,6 +1,7 @@
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
 
 using namespace mlir;
@@ -12,6 +13,8 @@ static int64_t evaluate(Value size, DenseMap<Value, int64_t> &known) {
   Operation *op = size.getDefiningOp();
   if (auto axis = dyn_cast<AxisOp>(op))
     return axis.getSize();
+  if (auto open = dyn_cast<OpenSizeOp>(op))
+    return evaluate(open.getHint(), known);
   auto operands = llvm::map_to_vector(op->getOperands(), [&](Value operand) {
     return Attribute(
         IntegerAttr::get(size.getType(), evaluate(operand, known)));

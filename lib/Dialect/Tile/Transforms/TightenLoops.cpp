@@ -78,6 +78,17 @@ static void tighten(scf::ForOp loop, LinearCondition condition,
   }
 }
 
+/// Empties the loop where a condition that is the same throughout is false.
+static void skipUnless(scf::ForOp loop, Value condition) {
+  if (isa<ShapedType>(condition.getType()) ||
+      !loop.isDefinedOutsideOfLoop(condition) || !getCheapSlice(condition))
+    return;
+  ImplicitLocOpBuilder builder(loop.getLoc(), loop);
+  loop.setUpperBound(
+      Integer(builder, condition)
+          .select({builder, loop.getUpperBound()}, loop.getLowerBound()));
+}
+
 /// Range analysis ignores a loop's step, so end the loop just past its last
 /// tile.
 static void trim(scf::ForOp loop) {
@@ -104,6 +115,8 @@ struct TightenLoops : tile::impl::TightenLoopsPassBase<TightenLoops> {
       for (SkipUnlessOp hint : hints) {
         if (auto condition = LinearCondition::match(hint.getCondition()))
           tighten(loop, *condition, guards);
+        else
+          skipUnless(loop, hint.getCondition());
         hint.erase();
       }
     });

@@ -22,6 +22,14 @@ void addScratch(KernelOp kernel, LaunchOp launch, ArrayRef<RankedTensorType> typ
 /// Erases the kernel's dead ops first.
 void eraseUnusedArguments(KernelOp kernel, LaunchOp launch);
 
+/// Erases the kernel's other writes and their destinations, and gives a new
+/// launch of it, in front of `launch`.
+LaunchOp keepWrites(KernelOp kernel, LaunchOp launch,
+                    function_ref<bool(WriteOp)> keeps);
+
+/// Erases a launch whose destinations the `others` now fill.
+void replaceLaunch(LaunchOp launch, ArrayRef<LaunchOp> others);
+
 /// The host's value for the size of one of the kernel's dimensions.
 Value getHostSize(ImplicitLocOpBuilder &host, LaunchOp launch, IotaOp iota);
 

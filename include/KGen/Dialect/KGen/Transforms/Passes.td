@@ -127,7 +127,8 @@ def FormScansPass : Pass<"kgen-form-scans", "ModuleOp"> {
     depends on some of a statement's indices, the statement becomes a scan, or
     a read of one. A scan compares `j` directly with an index of the same range,
     which is the form that later passes evaluate in linear time. The bound may
-    stand in the filter, in `x if c else identity`, or in a sum's `x * c`.
+    stand in the filter, in `x if c else identity`, or in a sum's `x * c`, and
+    in any elementwise statement that these read.
 
     ```
     y[n] = sum(x[j] if n > j - 1 else 0 for j in N)
@@ -151,6 +152,27 @@ def FormKernelsPass : Pass<"kgen-form-kernels", "ModuleOp"> {
     and either enough rows remain to fill a GPU, or the rows are so short that a
     split can make up for them. Outputs and stored statistics that share data
     and the start of their shapes share a kernel.
+  }];
+}
+
+def FuseColumnsPass : Pass<"kgen-fuse-columns", "ModuleOp"> {
+  let summary = "Joins a kernel that reduces columns to one that goes by rows";
+  let description = [{
+    Expects formed kernels. Two neighbours become one if they share a matrix of
+    many rows, one stores it element by element, perhaps after reducing each
+    row, and the other reduces its columns. The latter's statements get
+    `kgen.columns`. A row's statistic that only these two read is inlined. With
+    a split along the rows, each block then carries its part of the columns.
+
+    ```
+    dx[t,n] = g[t,n] - mean(g[t,j] for j in N)  {kgen.kernel = 0}
+    db[n] = sum(g[t,n] for t in T)              {kgen.kernel = 1}
+    ```
+    becomes
+    ```
+    dx[t,n] = g[t,n] - mean(g[t,j] for j in N)  {kgen.kernel = 0}
+    db[n] = sum(g[t,n] for t in T)              {kgen.columns, kgen.kernel = 0}
+    ```
   }];
 }
 
@@ -249,7 +271,8 @@ def RewriteOnlinePass : Pass<"kgen-rewrite-online", "KernelOp"> {
     depend on the maximum or is the same for all terms. The difference becomes a
     `kgen.centre`, and the common factors move outside the sum. Conditions that
     make a score `-inf` join the maximum's mask. This changes bits, but rows that
-    are empty or all `-inf` give what they gave before.
+    are empty or all `-inf` give what they gave before. An offset `z` other than
+    the maximum `m`, such as `max(m, sink)`, adds the common factor `exp(m - z)`.
 
     ```
     sum(exp(s[j] - m) / total * v[j] for j in L)

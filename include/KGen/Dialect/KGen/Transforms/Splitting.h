@@ -21,8 +21,9 @@ struct Split {
 SmallVector<Operation *> findSplittable(KernelOp kernel, StringAttr dim);
 
 /// Leaves an untiled kernel only the reductions that `findSplittable` gives,
-/// each part into workspace. A new kernel `NAME_merge`, which follows it in the
-/// module and in the operator, merges the parts and does the rest.
+/// each part into workspace, and the writes along the dimension that wait for
+/// none of them. A new kernel `NAME_merge`, which follows it in the module and
+/// in the operator, merges the parts and does the rest.
 LogicalResult splitKernel(KernelOp kernel, Split split,
                           function_ref<InFlightDiagnostic()> emitError);
 

@@ -7,7 +7,11 @@
 
 namespace mlir::kgen {
 
-/// The value of a size, with each dynamic axis at its hint.
+/// On a stored statement that reduces the columns of its kernel's widest one,
+/// and so shares that one's last dimension in place of its first.
+constexpr StringLiteral kColumnsAttrName = "kgen.columns";
+
+/// The value of a size, with each dynamic axis and open size at its hint.
 int64_t getExpectedSize(Value size);
 
 /// The product of the expected sizes, as a float since it may be huge.

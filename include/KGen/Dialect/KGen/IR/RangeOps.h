@@ -1,0 +1,23 @@
+#ifndef KGEN_DIALECT_KGEN_IR_RANGEOPS_H
+#define KGEN_DIALECT_KGEN_IR_RANGEOPS_H
+
+#include "KGen/Dialect/KGen/IR/KGenDialect.h"
+
+#define GET_OP_CLASSES
+#include "KGen/Dialect/KGen/IR/RangeOps.h.inc"
+
+namespace mlir::kgen {
+
+/// `size` may be null.
+inline bool isOpenSize(Value size) {
+  return size && size.getDefiningOp<OpenSizeOp>();
+}
+
+/// Whether any index of a statement or a reduction has an open size.
+inline bool hasOpenSize(Operation *op) {
+  return llvm::any_of(op->getOperands(), isOpenSize);
+}
+
+} // namespace mlir::kgen
+
+#endif // KGEN_DIALECT_KGEN_IR_RANGEOPS_H
