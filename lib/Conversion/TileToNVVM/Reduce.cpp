@@ -61,23 +61,50 @@ SmallVector<Value> Reducer::getPartialBits() {
 void Reducer::mergePublished(int64_t warps, Digit lanes,
                              function_ref<Value(size_t, Integer)> locate) {
   constexpr int64_t kFewWarps = 8;
+  // More loads than this would all be in registers at once, unless in a loop.
+  constexpr int64_t kMostLoads = 64;
   lanes.size = warps > kFewWarps ? std::min(lanes.size, warps) : 1;
-  size_t number = 0;
-  for (State &state : partial) {
-    SmallVector<State> all(warps / lanes.size);
-    for (Value part : state) {
-      Integer warp = thread.getPosition(lanes);
-      for (State &each : all) {
-        Value bits =
-            LLVM::LoadOp::create(builder, getBitsType(part.getType()),
-                                 thread.getSharedPointer(locate(number, warp)));
-        each.push_back(fromBits(builder, bits, part.getType()));
-        warp = warp + lanes.size;
-      }
-      ++number;
-    }
-    state = merge(all);
+  int64_t turns = warps / lanes.size;
+  auto load = [&](Integer turn) {
+    Integer warp = turn * lanes.size + thread.getPosition(lanes);
+    SmallVector<Value> parts;
+    for (const State &state : partial)
+      for (Value part : state)
+        parts.push_back(
+            fromBits(builder,
+                     LLVM::LoadOp::create(
+                         builder, getBitsType(part.getType()),
+                         thread.getSharedPointer(locate(parts.size(), warp))),
+                     part.getType()));
+    return parts;
+  };
+  size_t width = partial.front().size();
+  auto mergeWith = [&](ValueRange merged, Integer turn) {
+    SmallVector<Value> next = load(turn), result;
+    for (size_t at = 0; at < next.size(); at += width)
+      llvm::append_range(result,
+                         merge({State(merged.slice(at, width)),
+                                State(ArrayRef(next).slice(at, width))}));
+    return result;
+  };
+
+  SmallVector<Value> merged = load(thread.i32(0));
+  if (std::ssize(merged) * turns <= kMostLoads) {
+    for (int64_t turn : llvm::seq<int64_t>(1, turns))
+      merged = mergeWith(merged, thread.i32(turn));
+  } else {
+    auto loop = scf::ForOp::create(builder, thread.i32(1), thread.i32(turns),
+                                   thread.i32(1), merged);
+    keepRolled(loop);
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(loop.getBody());
+    scf::YieldOp::create(builder,
+                         mergeWith(loop.getRegionIterArgs(),
+                                   thread.wrap(loop.getInductionVar())));
+    merged = loop.getResults();
   }
+  for (auto [number, state] : llvm::enumerate(partial))
+    state = State(ArrayRef(merged).slice(number * width, width));
   mergeLanes(lanes);
 }
 
