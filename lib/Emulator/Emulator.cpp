@@ -1,11 +1,12 @@
 // The emulator as a device: it refuses the launches that a driver would, and
-// runs the others a cluster at a time.
+// runs the others a cluster at a time or, if they are cooperative, all at once.
 
 #include "KGen/Emulator/Emulator.h"
 #include "Jit.h"
 #include "KGen/Runtime/Error.h"
 #include "Machine.h"
 #include "TensorBox.h"
+#include <future>
 #include <numeric>
 
 using namespace kgen;
@@ -15,7 +16,11 @@ using llvm::formatv;
 
 constexpr int64_t maxSharedBytes = 227 << 10;
 
-static Error checkGrid(const Kernel &kernel, const Grid &grid) {
+static Error checkGrid(const Kernel &kernel, const Grid &grid,
+                       int64_t multiprocessors) {
+  if (grid.isCooperative && grid.blocks > multiprocessors)
+    return badInput(formatv("has {0} blocks, but only {1} can be co-resident",
+                            grid.blocks, multiprocessors));
   int64_t maxThreads =
       std::min<int64_t>(1024, kernel.maxThreads.value_or(1024));
   if (grid.threads < 1 || grid.threads > maxThreads)
@@ -63,26 +68,44 @@ packArguments(const Kernel &kernel, llvm::ArrayRef<Argument> arguments) {
   return words;
 }
 
+/// The clusters take turns, in a new order each round.
+static Error runTogether(LaunchState &launch, llvm::ArrayRef<int64_t> indices) {
+  std::vector<std::unique_ptr<Cluster>> clusters;
+  for (int64_t index : indices)
+    clusters.push_back(std::make_unique<Cluster>(launch, index));
+  while (!clusters.empty()) {
+    llvm::shuffle(clusters.begin(), clusters.end(), launch.random);
+    for (std::unique_ptr<Cluster> &cluster : clusters)
+      if (Error error = cluster->advance())
+        return error;
+    llvm::erase_if(clusters, [](auto &each) { return each->liveThreads == 0; });
+  }
+  return Error::success();
+}
+
 static Error run(const Kernel &kernel, const KernelCall &call,
-                 const EmulatorOptions &options) {
+                 const EmulatorOptions &options,
+                 const std::atomic<bool> &isCancelled) {
   const Grid &grid = call.grid;
-  if (Error error = checkGrid(kernel, grid))
-    return error;
   LaunchState launch{.kernel = kernel,
                      .call = call,
                      .options = options,
+                     .isCancelled = isCancelled,
                      .random = std::minstd_rand(options.seed + 1),
                      .start = std::chrono::steady_clock::now()};
   if (Error error =
           packArguments(kernel, call.arguments).moveInto(launch.arguments))
     return error;
+  int64_t blocksAtOnce = grid.isCooperative ? grid.blocks : grid.cluster;
   if (Error error =
-          StackPool::create(grid.cluster * grid.threads, kernel.stackBytes)
+          StackPool::create(blocksAtOnce * grid.threads, kernel.stackBytes)
               .moveInto(launch.stacks))
     return error;
 
-  // A step that is coprime to the count visits each cluster once.
   int64_t clusters = grid.blocks / grid.cluster, step;
+  if (grid.isCooperative)
+    return runTogether(launch, llvm::to_vector(llvm::seq(clusters)));
+  // A step that is coprime to the count visits each cluster once.
   do
     step = launch.random();
   while (std::gcd(step, clusters) != 1);
@@ -90,36 +113,82 @@ static Error run(const Kernel &kernel, const KernelCall &call,
     if (launch.isOverdue())
       return wrong(formatv("has run {0} of {1} clusters after {2:f1} s", i,
                            clusters, options.timeout.count()));
-    if (Error error = Cluster(launch, (first + i * step) % clusters).run())
+    if (Error error = runTogether(launch, (first + i * step) % clusters))
       return error;
   }
   return Error::success();
 }
 
+/// The cooperative launch that may be running, on a thread of its own.
+struct emulator::Background {
+  bool endsWithin(Device::Seconds time) const {
+    return !outcome.valid() ||
+           outcome.wait_for(time) == std::future_status::ready;
+  }
+  Error finish() { return outcome.valid() ? outcome.get() : Error::success(); }
+
+  std::atomic<bool> isCancelled = false;
+  std::future<Error> outcome;
+};
+
 namespace {
 class EmulatedCode : public Code {
 public:
-  EmulatedCode(CompiledKernels compiled, EmulatorOptions options)
-      : compiled(std::move(compiled)), options(options) {}
+  EmulatedCode(CompiledKernels compiled, EmulatorOptions options,
+               Background &background)
+      : compiled(std::move(compiled)), options(options),
+        background(background) {}
 
   Error launch(const KernelCall &call, Stream) const override {
-    for (const Kernel &kernel : compiled.kernels)
-      if (kernel.name == call.kernel)
-        return withContext("kernel " + call.kernel, run(kernel, call, options));
-    return badInput("no kernel is named " + call.kernel);
+    auto kernel = llvm::find_if(compiled.kernels, [&](const Kernel &each) {
+      return each.name == call.kernel;
+    });
+    if (kernel == compiled.kernels.end())
+      return badInput("no kernel is named " + call.kernel);
+    if (Error error = checkGrid(*kernel, call.grid, options.multiprocessors))
+      return withContext("kernel " + call.kernel, std::move(error));
+    if (Error error = background.finish())
+      return error;
+    auto work = [this, kernel, call] {
+      return withContext("kernel " + kernel->name,
+                         run(*kernel, call, options, background.isCancelled));
+    };
+    if (!call.grid.isCooperative)
+      return work();
+    background.outcome = std::async(std::launch::async, work);
+    return Error::success();
   }
 
 private:
   CompiledKernels compiled;
   EmulatorOptions options;
+  Background &background;
 };
 } // namespace
 
-Emulator::Emulator(EmulatorOptions options) : options(options) {
+Emulator::Emulator(EmulatorOptions options)
+    : options(options), background(std::make_unique<Background>()) {
   facts.name = "Emulator";
   facts.processors = options.multiprocessors;
   facts.computeCapability = 90;
   facts.sharedBytes = maxSharedBytes;
+}
+
+Emulator::~Emulator() = default;
+
+llvm::Expected<bool> Emulator::isIdle() {
+  if (!background->endsWithin(Seconds(0)))
+    return false;
+  if (Error error = background->finish())
+    return error;
+  return true;
+}
+
+Error Emulator::synchronize(Seconds timeout) {
+  background->isCancelled = !background->endsWithin(timeout);
+  Error error = background->finish();
+  background->isCancelled = false;
+  return error;
 }
 
 llvm::Expected<std::unique_ptr<Code>>
@@ -127,5 +196,6 @@ Emulator::load(llvm::StringRef bitcode) const {
   llvm::Expected<CompiledKernels> compiled = compileKernels(bitcode);
   if (!compiled)
     return compiled.takeError();
-  return std::make_unique<EmulatedCode>(std::move(*compiled), options);
+  return std::make_unique<EmulatedCode>(std::move(*compiled), options,
+                                        *background);
 }

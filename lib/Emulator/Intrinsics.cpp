@@ -20,6 +20,7 @@ struct Spelling {
 
 static constexpr Spelling spellings[] = {
     {"read.ptx.sreg.cluster\\.(.*)", "mov.u32 $0, %cluster_\\1"},
+    {"read.ptx.sreg.globaltimer", "mov.u64 $0, %globaltimer"},
     {"read.ptx.sreg.(.*)", "mov.u32 $0, %\\1"},
     {"shfl.sync.(.*).[if]32", "shfl.sync.\\1.b32 $0, $2, $3, $4, $1"},
     {"shfl.sync.(.*).[if]32p", "shfl.sync.\\1.b32 $0|$1, $3, $4, $5, $2"},

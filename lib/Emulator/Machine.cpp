@@ -36,8 +36,11 @@ void Thread::wait(WaitList &list, llvm::function_ref<std::string()> what) {
 
 void Thread::countIteration() {
   constexpr uint64_t timeSlice = 1 << 12;
-  if (++cluster.iterations % timeSlice)
-    return;
+  if (++cluster.iterations % timeSlice == 0)
+    yield();
+}
+
+void Thread::yield() {
   if (cluster.launch.isOverdue())
     fault("is still in a loop after {0:f1} s",
           cluster.launch.options.timeout.count());
@@ -69,6 +72,7 @@ Cluster::Cluster(LaunchState &launch, int64_t index) : launch(launch) {
     for (unsigned thread = 0; thread < grid.threads; ++thread)
       threads.emplace_back(*this, *blocks.back(), thread);
   }
+  llvm::append_range(preempted, llvm::make_pointer_range(threads));
 }
 
 void Cluster::wake(WaitList &list) {
@@ -182,8 +186,8 @@ std::string Cluster::describeDeadlock() const {
   return report;
 }
 
-llvm::Error Cluster::run() {
-  llvm::append_range(preempted, llvm::make_pointer_range(threads));
+llvm::Error Cluster::advance() {
+  wake(preempted);
   while (liveThreads) {
     if (!ready.empty()) {
       Thread &thread = *ready.back();
@@ -192,9 +196,8 @@ llvm::Error Cluster::run() {
       if (fault)
         return wrong(*fault);
     } else if (!deliverOne()) {
-      if (preempted.empty())
-        return wrong(describeDeadlock());
-      wake(preempted);
+      return preempted.empty() ? wrong(describeDeadlock())
+                               : llvm::Error::success();
     }
   }
   return llvm::Error::success();

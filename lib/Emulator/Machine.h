@@ -31,12 +31,14 @@ using WaitList = std::vector<Thread *>;
 /// What the clusters of one launch share.
 struct LaunchState {
   bool isOverdue() const {
-    return std::chrono::steady_clock::now() - start > options.timeout;
+    return isCancelled ||
+           std::chrono::steady_clock::now() - start > options.timeout;
   }
 
   const Kernel &kernel;
   const KernelCall &call;
   const EmulatorOptions &options;
+  const std::atomic<bool> &isCancelled;
   std::vector<uint64_t> arguments;
   StackPool stacks;
   std::minstd_rand random;
@@ -118,6 +120,9 @@ struct Thread {
   /// Every loop calls this, so that none starves other threads or runs forever.
   void countIteration();
 
+  /// Lets the other threads run, those of other clusters too.
+  void yield();
+
   [[noreturn]] void exit();
 
   /// Ends the launch with a message that names this thread.
@@ -156,8 +161,8 @@ class Cluster {
 public:
   Cluster(LaunchState &launch, int64_t index);
 
-  /// Runs every thread to its end, or until a fault or a deadlock.
-  llvm::Error run();
+  /// Runs every thread until it yields or ends. Fails on a fault or a deadlock.
+  llvm::Error advance();
 
   /// Empties `list`, whose threads run next in a random order.
   void wake(WaitList &list);

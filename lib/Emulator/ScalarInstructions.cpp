@@ -48,7 +48,17 @@ static SpecialRegister findSpecialRegister(StringRef name) {
       .Default(nullptr);
 }
 
+/// A kernel that watches the clock decides for itself how long it stays, so its
+/// time limit starts again.
+static void readClock(Thread &thread, const Operands &operands) {
+  auto now = thread.cluster.launch.start = std::chrono::steady_clock::now();
+  operands.set(
+      0, 0, uint64_t(std::chrono::nanoseconds(now.time_since_epoch()).count()));
+}
+
 static Semantics decodeMove(const Statement &statement) {
+  if (statement.symbol == "%globaltimer" && statement.hasShape({1}))
+    return readClock;
   if (statement.hasShape({1, 1}))
     return [](Thread &, const Operands &operands) {
       operands.set(0, 0, operands.get<uint64_t>(1));
@@ -190,6 +200,10 @@ static Semantics decodeConversion(const Statement &statement) {
   };
 }
 
+static Semantics decodeSleep(const Statement &) {
+  return [](Thread &thread, const Operands &) { thread.yield(); };
+}
+
 static Semantics decodeExit(const Statement &) {
   return [](Thread &thread, const Operands &) { thread.exit(); };
 }
@@ -216,7 +230,7 @@ llvm::ArrayRef<Family> emulator::getScalarFamilies() {
       {"cvt", decodeConversion},
       {"exit", decodeExit},
       {"trap", decodeTrap},
-      {"nanosleep", decodeNoOp},
+      {"nanosleep", decodeSleep},
       {"griddepcontrol", decodeNoOp},
   };
   return families;

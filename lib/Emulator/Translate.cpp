@@ -8,6 +8,7 @@
 #include "llvm/Analysis/ValueTracking.h"
 #include "llvm/IR/IRBuilder.h"
 #include "llvm/IR/InstIterator.h"
+#include "llvm/IR/IntrinsicsNVPTX.h"
 #include "llvm/Passes/PassBuilder.h"
 #include "llvm/Transforms/Utils/Cloning.h"
 
@@ -155,9 +156,19 @@ static Expected<size_t> boundStack(Function &function) {
   return forTheEmulator + localBytes + 16 * function.getInstructionCount();
 }
 
+/// An atomic load may be waiting for another thread, or for the host.
+static void yieldBeforePolls(Function &function) {
+  for (Instruction &instruction : instructions(function))
+    if (isa<LoadInst>(instruction) && instruction.isAtomic()) {
+      IRBuilder<> builder(&instruction);
+      builder.CreateIntrinsic(Intrinsic::nvvm_nanosleep, {builder.getInt32(0)});
+    }
+}
+
 static Error translate(Function &function, Kernel &kernel) {
   if (Error error = inlineCalls(function))
     return error;
+  yieldBeforePolls(function);
   // With one host thread, a load and a store together are atomic.
   runPasses(function,
             "unreachableblockelim,lower-atomic,scalarize-masked-mem-intrin");

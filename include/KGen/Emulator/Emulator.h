@@ -8,6 +8,10 @@
 
 namespace kgen {
 
+namespace emulator {
+struct Background;
+} // namespace emulator
+
 struct EmulatorOptions {
   /// Few, so that a small problem gives each block several tiles.
   int64_t multiprocessors = 4;
@@ -18,10 +22,16 @@ struct EmulatorOptions {
 };
 
 /// Its facts are an H100's, but for the count of multiprocessors. A launch runs
-/// on the calling thread, and fails if the kernel faults.
+/// on the calling thread, and fails if the kernel faults. A cooperative one has
+/// a thread of its own, and must be synchronized before its code is destroyed.
 class Emulator : public CpuDevice {
 public:
   explicit Emulator(EmulatorOptions options = {});
+  ~Emulator() override;
+
+  llvm::Expected<bool> isIdle() override;
+  /// A time-out ends the kernel.
+  llvm::Error synchronize(Seconds timeout = defaultTimeout) override;
 
   /// Loads an LLVM module for NVPTX, into which libdevice is not yet linked.
   /// Fails if it holds an instruction that the emulator does not know.
@@ -29,6 +39,7 @@ public:
 
 private:
   EmulatorOptions options;
+  std::unique_ptr<emulator::Background> background;
 };
 
 } // namespace kgen
