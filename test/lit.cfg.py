@@ -19,6 +19,11 @@ config.environment["PATH"] = os.pathsep.join(
 each_operator = Path(config.test_source_root, "Inputs/each_operator.py")
 config.substitutions.append(("%each-operator", f"'{sys.executable}' '{each_operator}' '%s'"))
 
+# Compiles a C program against libKGen.
+include, lib = Path(config.test_source_root).parent / "include", f"{config.kgen_build_dir}/lib"
+c_flags = f"-Wall -Werror -Wno-unused-command-line-argument -O2 '-I{include}' '-L{lib}' '-Wl,-rpath,{lib}' -lKGen"
+config.substitutions.append(("%cc", f"'{config.c_compiler}' {c_flags}"))
+
 # The tools look for the toolkit and the driver through these.
 for name in "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH":
     if name in os.environ:

@@ -19,6 +19,10 @@ kgen_tablegen(Dialect/Tile/IR/TileOps.td ${ops})
 kgen_tablegen(Dialect/Tile/IR/AsyncOps.td ${ops})
 kgen_tablegen(Dialect/Tile/Transforms/Passes.td .h.inc "-gen-pass-decls -name Tile")
 
+kgen_tablegen(Dialect/Ring/IR/RingDialect.td ${dialect})
+kgen_tablegen(Dialect/Ring/IR/RingOps.td ${ops})
+kgen_tablegen(Dialect/Ring/Transforms/Passes.td .h.inc "-gen-pass-decls -name Ring")
+
 kgen_tablegen(Schedule/ScheduleOps.td ${ops})
 kgen_tablegen(Schedule/Passes.td .h.inc "-gen-pass-decls -name KGenSchedule")
 

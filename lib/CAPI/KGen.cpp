@@ -1,5 +1,6 @@
 #include "KGen/CAPI/KGen.h"
 
+#include "Internal.h"
 #include "KGen/Compiler/Compiler.h"
 #include "KGen/Compiler/Registration.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
@@ -14,6 +15,7 @@
 
 using namespace kgen;
 using namespace mlir::kgen;
+using capi::report;
 using llvm::ArrayRef;
 using llvm::Error;
 using llvm::Expected;
@@ -84,7 +86,7 @@ struct kgen_operator {
 
 static thread_local std::string lastError;
 
-static kgen_status report(Error error) {
+kgen_status capi::report(Error error) {
   if (!error)
     return KGEN_OK;
   Failure failure = takeFailure(std::move(error));
@@ -130,6 +132,15 @@ static GivenSizes getGivenSizes(const kgen_options &options) {
     given.inputs.push_back(
         {input.name, Shape(input.shape, input.shape + input.rank)});
   return given;
+}
+
+Error capi::withSizes(kgen_definition &definition, const kgen_options &options,
+                      llvm::function_ref<Error(mlir::ModuleOp)> use) {
+  std::scoped_lock lock(definition.mutex);
+  OwnedModule module = definition.module->clone();
+  if (Error error = resolveSizes(*module, getGivenSizes(options)).takeError())
+    return error;
+  return use(*module);
 }
 
 static ProgramKey getKey(mlir::ModuleOp module, const kgen_options &options) {

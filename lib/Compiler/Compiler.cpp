@@ -12,8 +12,10 @@
 #include "KGen/Compiler/Registration.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "KGen/Dialect/Ring/Transforms/Passes.h"
 #include "KGen/Runtime/Error.h"
 #include "PlanBuilder.h"
+#include "RingHeader.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Bitcode/BitcodeWriter.h"
@@ -26,8 +28,8 @@ using llvm::Expected;
 
 /// In the order of the enumerators.
 constexpr StringLiteral kArtifactNames[] = {
-    "kgen", "kernels", "linalg", "schedule", "tiled",
-    "tile", "nvvm",    "llvm",   "ptx",      "cubin"};
+    "kgen", "kernels", "linalg", "schedule", "tiled", "tile",
+    "nvvm", "ring",    "header", "llvm",     "ptx",   "cubin"};
 
 /// Local scope keeps attributes in place, where aliases would move them up.
 static std::string print(ModuleOp module) {
@@ -50,6 +52,11 @@ public:
     registerDialects(registry);
     definition.getContext()->appendDialectRegistry(registry);
     program.target = options.target;
+    if (options.ring) {
+      module->walk([](AxisOp axis) { axis.setDynamic(false); });
+      // All stages share one launch, and so one size of cluster.
+      program.target.hasClusters = false;
+    }
   }
 
   Error run(Lowering lowering) {
@@ -71,6 +78,9 @@ public:
 
   /// Takes the lowered module to a plan and to LLVM IR.
   Error translate() {
+    if (options.ring)
+      if (Error error = formRing(/*expands=*/true))
+        return error;
     FailureOr<::kgen::Plan> plan = buildPlan(*module, options.target.isGpu);
     if (failed(plan))
       return diagnostics.takeError();
@@ -126,7 +136,10 @@ public:
       return error;
     if (artifact == Artifact::Schedule)
       return program.schedule;
-    if (artifact <= Artifact::NVVM)
+    if (artifact == Artifact::Ring)
+      if (Error error = formRing(/*expands=*/false))
+        return error;
+    if (artifact <= Artifact::Ring)
       return print(*module);
 
     if (Error error = translate())
@@ -153,8 +166,14 @@ public:
     explanation.addSchedules(*module);
     if (Error error = runStages(Stage::Tiled, Stage::Lowered))
       return error;
+    FailureOr<::kgen::Plan> launched = buildPlan(*module, options.target.isGpu);
+    if (failed(launched))
+      return diagnostics.takeError();
     if (Error error = translate())
       return error;
+    // A ring comes after the kernels that have become its stages.
+    if (options.ring)
+      launched->launches.push_back(program.plan.launches.front());
     if (!options.target.isGpu) {
       explanation.addInstructions(*kernels);
     } else {
@@ -162,16 +181,25 @@ public:
         return error;
       explanation.addInstructions(program.ptx);
     }
-    return explanation.print(program.plan, options.target.isGpu);
+    return explanation.print(*launched, options.target.isGpu);
   }
 
 private:
   Error runStages(Stage first, Stage last) {
     return run([&](OpPassManager &passes) {
-      buildPipeline(passes, {.target = options.target,
+      buildPipeline(passes, {.target = program.target,
                              .schedule = options.schedule,
                              .first = first,
                              .last = last});
+    });
+  }
+
+  Error formRing(bool expands) {
+    return run([&](OpPassManager &passes) {
+      buildRingPipeline(passes, options.target, *options.ring);
+      if (expands)
+        passes.addPass(
+            ring::createExpandRingPass({options.target.sharedBytes}));
     });
   }
 
@@ -240,6 +268,11 @@ Expected<std::string> mlir::kgen::emit(ModuleOp definition, Artifact artifact,
   if (artifact >= Artifact::PTX && !options.target.isGpu)
     return ::kgen::badInput(
         "only a GPU target, such as sm_90a, has PTX and cubins");
+  if (!options.ring &&
+      (artifact == Artifact::Ring || artifact == Artifact::Header))
+    return ::kgen::badInput("only a ring has ring ops and messages");
+  if (artifact == Artifact::Header)
+    return emitRingHeader(definition, *options.ring);
   return Compilation(definition, options).emit(artifact);
 }
 

@@ -4,6 +4,7 @@
 
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/Ring/Transforms/Passes.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 #include "KGen/Schedule/Passes.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
@@ -81,8 +82,9 @@ static void addStage(OpPassManager &passes, Stage stage,
   case Stage::Linalg:
     return addLinalgStage(passes);
   case Stage::Schedule:
-    return passes.addPass(createChooseSchedulePass(
-        {target.name.str(), target.multiprocessors, options.schedule}));
+    return passes.addPass(
+        createChooseSchedulePass({target.name.str(), target.multiprocessors,
+                                  options.schedule, target.hasClusters}));
   case Stage::Tiled:
     return passes.addPass(createApplySchedulePass({target.name.str()}));
   case Stage::Tile:
@@ -100,6 +102,13 @@ void mlir::kgen::buildPipeline(OpPassManager &passes,
        llvm::enum_seq_inclusive(options.first, options.last,
                                 llvm::force_iteration_on_noniterable_enum))
     addStage(passes, stage, options);
+}
+
+void mlir::kgen::buildRingPipeline(OpPassManager &passes, const Target &target,
+                                   ArrayRef<std::string> resident) {
+  passes.addPass(ring::createFormRingPass({llvm::to_vector(resident)}));
+  passes.addPass(
+      ring::createKeepOnChipPass({target.sharedBytes, target.multiprocessors}));
 }
 
 namespace {

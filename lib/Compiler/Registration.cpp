@@ -4,6 +4,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/Ring/Transforms/Passes.h"
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 #include "KGen/Schedule/Passes.h"
@@ -17,10 +18,10 @@
 #include "mlir/Transforms/Passes.h"
 
 void mlir::kgen::registerDialects(DialectRegistry &registry) {
-  registry.insert<KGenDialect, tile::TileDialect, arith::ArithDialect,
-                  func::FuncDialect, linalg::LinalgDialect, LLVM::LLVMDialect,
-                  math::MathDialect, memref::MemRefDialect, NVVM::NVVMDialect,
-                  scf::SCFDialect, tensor::TensorDialect,
+  registry.insert<KGenDialect, tile::TileDialect, ring::RingDialect,
+                  arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect,
+                  LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
+                  NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
                   transform::TransformDialect, vector::VectorDialect>();
   registerScheduleOps(registry);
 }
@@ -29,6 +30,7 @@ void mlir::kgen::registerPasses() {
   registerTransformsPasses();
   registerKGenPasses();
   tile::registerTilePasses();
+  ring::registerRingPasses();
   registerKGenSchedulePasses();
   registerKGenConversionPasses();
   registerPipeline();

@@ -166,12 +166,32 @@ static void printTiming(const JobResult &result, const Timing &timing,
   }
 }
 
+static void printRing(const RingResult &ring, raw_ostream &os) {
+  startLine(os, "ring") << formatv(
+      "{0} answered {1}, with requests of {2} bytes and replies of {3}\n",
+      formatCount(ring.blocks, "block"),
+      formatCount(ring.messages, "distinct message"), ring.requestBytes,
+      ring.replyBytes);
+  for (const RoundTrip &trip : ring.trips) {
+    bool isOwn = &trip == &ring.trips.front();
+    startLine(os, isOwn ? "time" : "")
+        << formatv("{0,-18}p50 {1,8}, p99 {2,8}, {3,7} replies/s", trip.name,
+                   formatQuantity(trip.p50, "s"), formatQuantity(trip.p99, "s"),
+                   formatQuantity(trip.repliesPerSecond, ""));
+    if (!isOwn)
+      os << formatv(", {0:F2}x the ring's p50", trip.p50 / ring.trips[0].p50);
+    os << '\n';
+  }
+}
+
 void printReport(const JobResult &result, raw_ostream &os) {
   printProblem(result, os);
   printProgram(result, os);
   printVerdict(result, os);
   if (result.timing)
     printTiming(result, *result.timing, os);
+  if (result.ring)
+    printRing(*result.ring, os);
 }
 
 static Json toJson(const Timing &timing) {
@@ -220,6 +240,19 @@ static Json getTimeJson(const JobResult &result) {
       {"baselines", baselines}};
 }
 
+static Json toJson(const RingResult &ring) {
+  Json trips = Json::object();
+  for (const RoundTrip &trip : ring.trips)
+    trips[trip.name] = {{"p50", trip.p50},
+                        {"p99", trip.p99},
+                        {"replies_per_second", trip.repliesPerSecond}};
+  return {{"request_bytes", ring.requestBytes},
+          {"reply_bytes", ring.replyBytes},
+          {"blocks", ring.blocks},
+          {"messages", ring.messages},
+          {"round_trips", trips}};
+}
+
 void printJsonReport(const JobResult &result, raw_ostream &os) {
   Json axes = Json::object(), kernels = Json::object();
   for (const auto &[name, size] : result.sizes.axes)
@@ -245,6 +278,8 @@ void printJsonReport(const JobResult &result, raw_ostream &os) {
                  {"bytes", result.cost.bytes},
                  {"check", getCheckJson(result)},
                  {"time", getTimeJson(result)}};
+  if (result.ring)
+    report["ring"] = toJson(*result.ring);
   os << report.dump(2, ' ', false, Json::error_handler_t::replace) << '\n';
 }
 

@@ -66,8 +66,10 @@ static OwningOpRef<ModuleOp> createEmptySchedule(Location loc) {
 
 static LogicalResult checkStep(Operation &step, const Target &target) {
   auto refuse = [&](StringRef what) {
-    return step.emitOpError() << "needs " << what << ", which the target "
-                              << target.name << " does not have";
+    return step.emitOpError()
+           << "needs " << what << ", which the target " << target.name
+           << " does not have"
+           << (findTarget(target.name)->hasClusters ? " in a ring" : "");
   };
   if (!isa<transform::YieldOp>(step) &&
       !step.getName().stripDialect().starts_with("kgen."))
@@ -171,6 +173,8 @@ struct ChooseSchedule
     OwningOpRef<ModuleOp> schedule = given.empty()
                                          ? createEmptySchedule(payload.getLoc())
                                          : parseSchedule(given, &getContext());
+    if (chosen)
+      chosen->hasClusters &= clusters;
     if (!chosen || !schedule || failed(checkSchedule(*schedule, *chosen)))
       return signalPassFailure();
     if (multiprocessors > 0)

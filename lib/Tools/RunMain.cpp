@@ -4,6 +4,7 @@
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Emulator/Emulator.h"
 #include "KGen/Measure/Report.h"
+#include "KGen/Measure/RingJob.h"
 #include "KGen/Runtime/Error.h"
 #include "KGen/Runtime/Files.h"
 #include "KGen/Runtime/GpuDevice.h"
@@ -55,6 +56,12 @@ struct Flags {
       cl::desc("Use this schedule (default: the heuristic's)")};
   cl::opt<bool> naive{"naive", own,
                       cl::desc("Run plain loops in place of a schedule")};
+  cl::opt<bool> ring{
+      "ring", own, cl::desc("Make one resident kernel that answers messages")};
+  cl::list<std::string> resident{
+      "resident", own, cl::CommaSeparated, cl::value_desc("name,..."),
+      cl::desc(
+          "The inputs that a ring loads once; the others are its request")};
   cl::opt<uint64_t> seed{
       "seed", own, cl::init(0), cl::value_desc("number"),
       cl::desc("Seed the inputs, the check's sample and the emulator's order")};
@@ -71,7 +78,7 @@ struct Flags {
       "emit", own, cl::value_desc("stage"),
       cl::desc(
           "Only compile, as far as kgen, kernels, linalg, schedule, tiled, "
-          "tile, nvvm, llvm, ptx or cubin")};
+          "tile, nvvm, ring, header, llvm, ptx or cubin")};
   cl::opt<bool> explain{
       "explain", own,
       cl::desc("Only compile, and say what each kernel does and why")};
@@ -80,6 +87,10 @@ struct Flags {
       cl::desc("Where --emit writes (default: standard output)")};
 };
 } // namespace
+
+static bool makesRing(const Flags &flags) {
+  return flags.ring || flags.emit == "ring" || flags.emit == "header";
+}
 
 /// Refuses a flag that would be ignored.
 static Error checkFlags(const Flags &flags) {
@@ -94,6 +105,11 @@ static Error checkFlags(const Flags &flags) {
         "--explain cannot go with --emit, --outputs, --naive or --json");
   if (flags.naive && flags.schedule.getNumOccurrences())
     return badInput("--naive takes no --schedule");
+  if (!flags.resident.empty() && !makesRing(flags))
+    return badInput("--resident needs --ring");
+  if (makesRing(flags) &&
+      (flags.device == DeviceKind::Cpu || flags.target == "cpu"))
+    return badInput("a ring runs on a GPU or on the emulator, not on the CPU");
   if (flags.sms.getNumOccurrences() && flags.device != DeviceKind::Emulator)
     return badInput("--sms needs --device emulator");
   if (flags.sms < 1 || flags.sms > mostMultiprocessors)
@@ -128,7 +144,7 @@ openDevice(const Flags &flags, const std::optional<Target> &target) {
   if (flags.device == DeviceKind::Cpu || (target && !target->isGpu))
     return std::make_unique<CpuDevice>();
   Expected<std::unique_ptr<GpuDevice>> gpu = GpuDevice::open();
-  if (gpu || flags.device == DeviceKind::Gpu || target)
+  if (gpu || flags.device == DeviceKind::Gpu || target || makesRing(flags))
     return gpu;
   WithColor::note(errs(), toolName)
       << "using the CPU: " << toString(gpu.takeError()) << '\n';
@@ -159,6 +175,8 @@ static Expected<CompileOptions> getCompileOptions(const Flags &flags,
   if (device && target)
     target->multiprocessors = options.target.multiprocessors;
   options.target = target.value_or(options.target);
+  if (makesRing(flags))
+    options.ring.emplace(flags.resident.begin(), flags.resident.end());
   options.onWarning = [](StringRef text) { errs() << text.rtrim() << '\n'; };
   if (flags.schedule.getNumOccurrences())
     if (Error error = readSchedule(flags.schedule).moveInto(options.schedule))
@@ -187,7 +205,7 @@ static Error settleSizes(ModuleOp definition, const Flags &flags,
 static Expected<CompileOptions> getOfflineOptions(const Flags &flags,
                                                   std::optional<Target> target,
                                                   bool needsGpu) {
-  needsGpu |= flags.device == DeviceKind::Gpu;
+  needsGpu |= flags.device == DeviceKind::Gpu || makesRing(flags);
   std::optional<Target> fallback = target;
   if (!target && needsGpu && flags.device != DeviceKind::Cpu)
     fallback = mlir::kgen::findTarget("sm_90a");
@@ -250,7 +268,11 @@ static Error runAndReport(ModuleOp definition, const Flags &flags,
                         .moveInto(options.compile))
     return error;
 
-  Expected<JobResult> result = runJob(definition, **device, options);
+  Expected<JobResult> result =
+      flags.ring
+          ? runRingJob(
+                definition, [&] { return openDevice(flags, target); }, options)
+          : runJob(definition, **device, options);
   if (!result)
     return result.takeError();
   (flags.json ? printJsonReport : printReport)(*result, outs());

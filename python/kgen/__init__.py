@@ -2,5 +2,17 @@
 
 from ._errors import BadInputError, Error, MissingError
 from ._operator import Operator, compile
+from ._ring import Ring, RingOptions, RingRegistry, RingStatus, launch_ring
 
-__all__ = ["BadInputError", "Error", "MissingError", "Operator", "compile"]
+__all__ = [
+    "BadInputError",
+    "Error",
+    "MissingError",
+    "Operator",
+    "Ring",
+    "RingOptions",
+    "RingRegistry",
+    "RingStatus",
+    "compile",
+    "launch_ring",
+]

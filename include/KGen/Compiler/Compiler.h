@@ -26,6 +26,9 @@ struct CompileOptions {
   std::string schedule;
   /// Hears each warning and remark, with its place, as printable text.
   std::function<void(StringRef)> onWarning;
+  /// Makes the program a ring, in which these inputs are resident. Its dynamic
+  /// axes keep the sizes that they have.
+  std::optional<std::vector<std::string>> ring;
 };
 
 /// The options that suit `device`: its target and its multiprocessors.
@@ -53,6 +56,9 @@ enum class Artifact {
   Tile,
   /// The lowered module: NVVM for a GPU, and vectors for the CPU.
   NVVM,
+  /// Only for a ring: the module with its ops, and its messages as C structs.
+  Ring,
+  Header,
   LLVM,
   PTX,
   Cubin

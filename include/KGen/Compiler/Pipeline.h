@@ -25,6 +25,10 @@ struct PipelineOptions {
 /// Adds the stages from `options.first` to `options.last`, both included.
 void buildPipeline(OpPassManager &passes, const PipelineOptions &options);
 
+/// Adds the passes that turn a lowered module into one with ring ops.
+void buildRingPipeline(OpPassManager &passes, const Target &target,
+                       ArrayRef<std::string> resident);
+
 /// Names the whole pipeline `kgen-pipeline`.
 void registerPipeline();
 

@@ -31,6 +31,23 @@ struct Baseline {
   std::string note;
 };
 
+/// One way to get a reply to a request, timed from host to host in seconds.
+struct RoundTrip {
+  std::string name;
+  double p50 = 0, p99 = 0;
+  /// With many requests on their way at once.
+  double repliesPerSecond = 0;
+};
+
+struct RingResult {
+  int64_t requestBytes = 0, replyBytes = 0;
+  int64_t blocks = 0;
+  /// How many distinct ones were answered.
+  int64_t messages = 0;
+  /// The ring's comes first, if any were timed.
+  std::vector<RoundTrip> trips;
+};
+
 struct JobResult {
   mlir::kgen::ResolvedSizes sizes;
   DeviceFacts device;
@@ -49,6 +66,8 @@ struct JobResult {
   /// A wrong program is not timed.
   std::optional<Timing> timing;
   std::vector<Baseline> baselines;
+  /// A ring has this in place of those two.
+  std::optional<RingResult> ring;
 };
 
 /// Does the job at the sizes that were last resolved in `definition`. A wrong

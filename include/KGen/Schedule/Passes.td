@@ -27,7 +27,9 @@ def ChooseSchedulePass : Pass<"kgen-choose-schedule", "ModuleOp"> {
     TargetOption,
     Option<"multiprocessors", "multiprocessors", "int64_t", "0",
            "Replaces the target's count of multiprocessors">,
-    Option<"given", "given", "std::string", "", "The text of a schedule">
+    Option<"given", "given", "std::string", "", "The text of a schedule">,
+    Option<"clusters", "clusters", "bool", "true",
+           "Whether to use the target's clusters, which a ring cannot">
   ];
   let dependentDialects = ["linalg::LinalgDialect", "math::MathDialect",
                            "tensor::TensorDialect",

@@ -17,7 +17,8 @@ Value addArgument(KernelOp kernel, LaunchOp launch, Value given);
 
 /// Appends destinations of static shapes, which only the kernel uses. It
 /// replaces the launch.
-void addScratch(KernelOp kernel, LaunchOp launch, ArrayRef<RankedTensorType> types);
+void addScratch(KernelOp kernel, LaunchOp launch,
+                ArrayRef<RankedTensorType> types);
 
 /// Erases the kernel's dead ops first.
 void eraseUnusedArguments(KernelOp kernel, LaunchOp launch);
