@@ -198,17 +198,23 @@ static void loadBox(Thread &thread, const TensorBox &box,
 
 static Semantics decodeTensorLoad(const Statement &statement) {
   bool multicasts = statement.has("multicast::cluster");
-  if (!(multicasts ? statement.hasShape({1, 0, 1, 1})
-                   : statement.hasShape({1, 0, 1})))
+  bool hasTaps = statement.has("im2col");
+  if (!statement.hasShape({1, 0, 1}) ||
+      statement.operands.size() < 3u + hasTaps + multicasts)
     return nullptr;
   return [=](Thread &thread, const Operands &operands) {
     uint32_t destination = operands.get(0), barrier = operands.get(2);
     if (&getOwner(thread, destination) != &getOwner(thread, barrier))
       thread.fault("its destination and its mbarrier are in different blocks");
     TensorBox box = getBox(thread, operands, 1, destination);
+    for (size_t term = 0; hasTaps && term < operands.countTerms(3); ++term)
+      box.taps.push_back(operands.get<uint16_t>(3, term));
+    if (StringRef reason = box.findIllegalPixels(); !reason.empty())
+      thread.fault("{0}", reason);
     if (!multicasts)
       return loadBox(thread, box, barrier);
-    for (unsigned ranks = operands.get<uint16_t>(3); ranks; ranks &= ranks - 1)
+    for (unsigned ranks = operands.get<uint16_t>(3 + hasTaps); ranks;
+         ranks &= ranks - 1)
       loadBox(thread, box,
               std::countr_zero(ranks) << rankShift | getOffset(barrier));
   };
@@ -250,7 +256,7 @@ static Semantics decodeTensorStore(const Statement &statement) {
 
 static Semantics decodeTensorCopy(const Statement &statement) {
   StringRef mnemonic = statement.mnemonic;
-  if (mnemonic.contains("im2col") || !mnemonic.contains(".shared::"))
+  if (mnemonic.contains("im2col_no_offs") || !mnemonic.contains(".shared::"))
     return nullptr;
   return mnemonic.contains(".global.shared") ? decodeTensorStore(statement)
                                              : decodeTensorLoad(statement);

@@ -63,10 +63,14 @@ static std::optional<std::string> spellTensorCopy(StringRef name) {
   std::string operands = " [$0], [$2, " + listRegisters(3, rank) + "], [$1]";
   if (name.starts_with("g2s.cta.tile"))
     return copy + ".shared::cta.global" + operands;
-  if (name.starts_with("g2s.tile"))
+  unsigned taps = name.starts_with("g2s.im2col") ? rank - 2 : 0;
+  if (taps)
+    operands =
+        ".im2col" + operands + ", {" + listRegisters(3 + rank, taps) + "}";
+  if (name.starts_with("g2s.tile") || taps)
     return formatv("@${0} {1}.multicast::cluster{2}, ${3}; @!${0} {1}{2}",
-                   rank + 5, copy + ".shared::cluster.global", operands,
-                   rank + 3);
+                   rank + taps + 5, copy + ".shared::cluster.global", operands,
+                   rank + taps + 3);
   if (name.starts_with("prefetch"))
     return "cp.async.bulk.prefetch.tensor";
   return std::nullopt;

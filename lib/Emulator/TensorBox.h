@@ -1,4 +1,4 @@
-// Tiled tensor maps: which are valid, and where the bytes of a box lie.
+// Tensor maps: which are valid, and where the bytes of a box lie.
 
 #ifndef KGEN_EMULATOR_TENSORBOX_H
 #define KGEN_EMULATOR_TENSORBOX_H
@@ -8,7 +8,8 @@
 
 namespace kgen::emulator {
 
-/// Applies the documented rules of `cuTensorMapEncodeTiled`.
+/// Applies the documented rules of `cuTensorMapEncodeTiled` and
+/// `cuTensorMapEncodeIm2col`.
 llvm::Error validate(const TensorMap &map);
 
 /// What one TMA instruction copies.
@@ -17,6 +18,11 @@ struct TensorBox {
   /// Of its first element, innermost first.
   Shape coordinates;
   uint32_t sharedOffset;
+  /// For an im2col map, how far each pixel is moved.
+  Shape taps = {};
+
+  /// Why an im2col copy is illegal; empty if it is not.
+  llvm::StringRef findIllegalPixels() const;
 
   int64_t getBytes() const;
 

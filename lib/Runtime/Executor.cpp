@@ -87,7 +87,9 @@ struct Resolver {
   }
 
   Expected<Argument> operator()(const TensorMapParameter &parameter) const {
-    const TensorSpec &spec = plan.getSpec(parameter.tensor);
+    TensorSpec spec = plan.getSpec(parameter.tensor);
+    if (!parameter.view.empty())
+      spec.shape = parameter.view;
     Expected<Shape> shape = spec.getShape(bindings.axes);
     if (!shape)
       return shape.takeError();
@@ -96,6 +98,10 @@ struct Resolver {
                   .dims = Shape(reverse(*shape)),
                   .box = Shape(reverse(parameter.box)),
                   .swizzle = parameter.swizzle};
+    if (const std::optional<PixelBox> &pixels = parameter.pixels)
+      map.pixels = {Shape(reverse(pixels->lowerCorner)),
+                    Shape(reverse(pixels->upperCorner)),
+                    Shape(reverse(pixels->steps))};
     int64_t stride = map.elementBytes;
     for (size_t dim = 1; dim < map.dims.size(); ++dim) {
       stride *= map.dims[dim - 1];

@@ -20,8 +20,9 @@ using Stream = void *;
 /// Buffers, and the tensors inside a workspace, start at multiples of this.
 constexpr int64_t bufferAlignment = 256;
 
-/// The arguments of `cuTensorMapEncodeTiled`, so dimensions come INNERMOST
-/// first. Elements are not interleaved, and reads outside give zeros.
+/// The arguments of `cuTensorMapEncodeTiled`, or with `pixels` of
+/// `cuTensorMapEncodeIm2col`, so dimensions come INNERMOST first. Elements are
+/// not interleaved, and reads outside give zeros.
 struct TensorMap {
   Address address = 0;
   int64_t elementBytes = 0;
@@ -31,6 +32,7 @@ struct TensorMap {
   Shape box;
   /// A width in bytes: 0, 32, 64 or 128.
   unsigned swizzle = 0;
+  std::optional<PixelBox> pixels = {};
 
   /// An empty tensor has no valid descriptor. A kernel may be given one, but
   /// must not use it.

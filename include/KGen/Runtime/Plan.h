@@ -6,6 +6,7 @@
 
 #include "KGen/Runtime/ElementType.h"
 #include "KGen/Runtime/Size.h"
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -48,13 +49,25 @@ struct Operand {
   unsigned index;
 };
 
-/// A tiled TMA descriptor of a whole tensor, passed by value.
+/// What makes a TMA descriptor an im2col one. Each list has an entry for each
+/// dimension but the outermost and the innermost.
+struct PixelBox {
+  /// How far the first and last pixels lie from the image's own.
+  Shape lowerCorner, upperCorner;
+  Shape steps;
+};
+
+/// A TMA descriptor of a whole tensor, passed by value.
 struct TensorMapParameter {
   Operand tensor;
   /// One size for each of the tensor's dimensions, outermost first.
   Shape box;
   /// A width in bytes: 0, 32, 64 or 128.
   unsigned swizzle = 0;
+  /// Another shape of the same elements to describe, or none.
+  std::vector<Size> view = {};
+  /// With this, the box's outermost size counts pixels.
+  std::optional<PixelBox> pixels = {};
 };
 
 /// A `Size` is passed as an i64.

@@ -95,6 +95,10 @@ enum class MapFill { Zeros = 0 };
   F(cuTensorMapEncodeTiled, "", EncodedTensorMap *, MapType, uint32_t rank,    \
     Address, const int64_t *dims, const int64_t *strides, const uint32_t *box, \
     const uint32_t *steps, MapInterleave, MapSwizzle, MapPromotion, MapFill)   \
+  F(cuTensorMapEncodeIm2col, "", EncodedTensorMap *, MapType, uint32_t rank,   \
+    Address, const int64_t *dims, const int64_t *strides, const int *lower,    \
+    const int *upper, uint32_t channels, uint32_t pixels,                      \
+    const uint32_t *steps, MapInterleave, MapSwizzle, MapPromotion, MapFill)   \
   F(cuStreamCreate, "", Stream *, StreamFlags)                                 \
   F(cuStreamDestroy, "_v2", Stream)                                            \
   F(cuStreamQuery, "", Stream)                                                 \

@@ -41,6 +41,19 @@ static Error encode(const Context &context, const TensorMap &map,
                     "and a box of its tensor's rank");
   SmallVector<uint32_t> box(map.box.begin(), map.box.end());
   SmallVector<uint32_t> steps(box.size(), 1);
+  if (const std::optional<PixelBox> &pixels = map.pixels) {
+    SmallVector<int> lower(pixels->lowerCorner.begin(),
+                           pixels->lowerCorner.end());
+    SmallVector<int> upper(pixels->upperCorner.begin(),
+                           pixels->upperCorner.end());
+    copy(pixels->steps, steps.begin() + 1);
+    return context.call(
+        "encode an im2col tensor map", &Driver::cuTensorMapEncodeIm2col,
+        &encoded, getMapType(map.elementBytes), uint32_t(box.size()),
+        map.address, map.dims.data(), map.strides.data(), lower.data(),
+        upper.data(), box.front(), box.back(), steps.data(),
+        MapInterleave::None, *swizzle, MapPromotion::Bytes128, MapFill::Zeros);
+  }
   return context.call(
       "encode a tensor map", &Driver::cuTensorMapEncodeTiled, &encoded,
       getMapType(map.elementBytes), uint32_t(box.size()), map.address,
