@@ -26,6 +26,7 @@ static void addLinalgStage(OpPassManager &passes) {
   kernels.addPass(createCSEPass());
   kernels.addPass(createFlattenRowsPass());
   kernels.addPass(createPackRowsPass());
+  kernels.addPass(createSplitIndicesPass());
   kernels.addPass(createCSEPass());
   kernels.addPass(createLiftScalesPass());
   kernels.addPass(createRewriteOnlinePass());

@@ -8,6 +8,7 @@
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/SizeOps.h"
+#include "KGen/Dialect/Tile/IR/TileAttrs.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/IR/Matchers.h"
 #include "mlir/IR/TypeUtilities.h"
@@ -24,6 +25,33 @@ static Value getMemory(Value tensor) {
   while (auto launch = tensor.getDefiningOp<LaunchOp>())
     tensor = launch.getDestinations()[cast<OpResult>(tensor).getResultNumber()];
   return tensor;
+}
+
+/// The dynamic sizes of a view are the tensor's, in order.
+static std::vector<Size> getView(ArrayRef<int64_t> shape, RankedTensorType type,
+                                 const TensorSpec &spec) {
+  std::vector<Size> view;
+  const int64_t *next = type.getShape().begin();
+  for (int64_t size : shape) {
+    if (ShapedType::isStatic(size)) {
+      view.emplace_back(size);
+      continue;
+    }
+    next = std::find(next, type.getShape().end(), size);
+    view.push_back(spec.shape[next++ - type.getShape().begin()]);
+  }
+  return view;
+}
+
+static ::kgen::PixelBox getPixelBox(tile::PixelWalkAttr walk,
+                                    ArrayRef<int64_t> shape) {
+  ::kgen::PixelBox box{
+      ::kgen::Shape(walk.getLowest()), {}, ::kgen::Shape(walk.getSteps())};
+  for (auto [count, step, lowest, size] :
+       llvm::zip(walk.getCounts(), walk.getSteps(), walk.getLowest(),
+                 shape.drop_front()))
+    box.upperCorner.push_back(lowest + (count - 1) * step - (size - 1));
+  return box;
 }
 
 namespace {
@@ -180,11 +208,24 @@ private:
                          : nullptr;
       auto type =
           tensor ? dyn_cast<RankedTensorType>(tensor.getType()) : nullptr;
-      if (!type || type.getShape().size() != map.getBox().size())
+      auto view = kernel.getArgAttrOfType<DenseI64ArrayAttr>(
+          index, tile::kViewAttrName);
+      ArrayRef<int64_t> shape = view   ? view.asArrayRef()
+                                : type ? type.getShape()
+                                       : ArrayRef<int64_t>();
+      if (!type || shape.size() != map.getBox().size() ||
+          llvm::count(shape, ShapedType::kDynamic) !=
+              llvm::count(type.getShape(), ShapedType::kDynamic))
         return op.emitOpError() << "has no tensor that suits " << map;
-      launch.parameters.emplace_back(::kgen::TensorMapParameter{
-          operands[getMemory(tensor)], ::kgen::Shape(map.getBox()),
-          map.getSwizzle()});
+      ::kgen::TensorMapParameter parameter{operands[getMemory(tensor)],
+                                           ::kgen::Shape(map.getBox()),
+                                           map.getSwizzle()};
+      if (shape != type.getShape())
+        parameter.view = getView(shape, type, plan.getSpec(parameter.tensor));
+      if (auto walk = kernel.getArgAttrOfType<tile::PixelWalkAttr>(
+              index, tile::kPixelWalkAttrName))
+        parameter.pixels = getPixelBox(walk, shape);
+      launch.parameters.emplace_back(std::move(parameter));
     }
     return success();
   }

@@ -34,6 +34,17 @@ Schedule chooseScanSchedule(const KernelFacts &facts, const DimFacts &scanned,
 std::optional<Schedule> chooseTensorCoreSchedule(const KernelFacts &facts,
                                                  const Target &target);
 
+/// For a short product with a window that TMA cannot fetch, such as one of few
+/// channels. Gives nothing for any other kernel.
+std::optional<Schedule> chooseDirectSchedule(const KernelFacts &facts,
+                                             const Target &target);
+
+/// The merges that turn a read's summed dimensions into the one that such a
+/// schedule wants.
+SmallVector<Merge> chooseWindowMerges(ReadOp window,
+                                      ArrayRef<StringAttr> summed,
+                                      const KernelFacts &facts);
+
 /// Shrinks the tiles of a schedule without tensor cores until every value fits
 /// its registers, and the reductions fit shared memory.
 void fitBudgets(Schedule &schedule, const KernelFacts &facts,

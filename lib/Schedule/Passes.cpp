@@ -122,11 +122,12 @@ static LogicalResult checkKernelNames(ModuleOp schedule, ModuleOp payload) {
   return success();
 }
 
-/// Makes the steps of a sequence that add kernels.
+/// Makes the steps of a sequence that add kernels, and those that they build
+/// on.
 static LogicalResult addKernels(NamedSequenceOp sequence, KernelOp kernel) {
   return success(llvm::all_of(sequence.getOps(), [&](Operation &step) {
     return TypeSwitch<Operation *, bool>(&step)
-        .Case<transform::RepackOp, transform::SplitFloatsOp,
+        .Case<transform::MergeOp, transform::RepackOp, transform::SplitFloatsOp,
               transform::SplitOp>(
             [&](auto op) { return succeeded(op.applyTo(kernel)); })
         .Default(true);
@@ -143,16 +144,19 @@ static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
   bool splitsFloats = shouldSplitFloats(kernel, target);
   if (splitsFloats && failed(splitFloats(kernel, emitError)))
     return failure();
-  SmallVector<Repack> repacks = chooseRepacks(kernel, target);
+  auto [repacks, merges] = chooseReshaping(kernel, target);
   for (const Repack &repack : repacks)
     if (failed(repackInputs(kernel, repack, emitError)))
       return failure();
+  for (const Merge &merge : merges)
+    mergeDims(kernel, merge);
   std::optional<Split> split = chooseSplit(kernel, target);
   if (split && failed(splitKernel(kernel, *split, emitError)))
     return failure();
   Schedule chosen = chooseSchedule(kernel, target);
   chosen.splitsFloats = splitsFloats;
   chosen.repacks = repacks;
+  chosen.merges = merges;
   chosen.split = split;
   if (!chosen.tensorCores)
     remarkOnTensorCores(kernel, target);

@@ -14,6 +14,8 @@ Schedule mlir::kgen::chooseSchedule(KernelOp kernel, const Target &target) {
   if (target.isGpu && scanned != facts.dims.end())
     schedule = chooseScanSchedule(facts, *scanned, target);
   else if (target.hasWgmma)
+    schedule = chooseDirectSchedule(facts, target);
+  if (!schedule && target.hasWgmma)
     schedule = chooseTensorCoreSchedule(facts, target);
   if (!schedule)
     schedule = target.isGpu ? chooseThreadSchedule(facts, target)
@@ -42,6 +44,11 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
         builder, loc, kernel, repack.inputs,
         repack.order.empty() ? nullptr
                              : builder.getDenseI64ArrayAttr(repack.order));
+  for (const Merge &merge : schedule.merges)
+    transform::MergeOp::create(
+        builder, loc, kernel,
+        builder.getArrayAttr(llvm::to_vector_of<Attribute>(merge.dims)),
+        merge.before, merge.after);
   if (const auto &split = schedule.split)
     transform::SplitOp::create(builder, loc, kernel, split->dim, split->ways,
                                split->multiple);
@@ -54,7 +61,7 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
     transform::UseTensorCoresOp::create(
         builder, loc, kernel, cores->rows.getValue(), cores->warpgroups,
         cores->stages ? builder.getI64IntegerAttr(*cores->stages) : nullptr,
-        cores->pingPong);
+        cores->pingPong, cores->isDirect);
   if (schedule.promoteEvery)
     transform::PromoteOp::create(builder, loc, kernel, *schedule.promoteEvery);
   if (!schedule.threads.empty())

@@ -2,6 +2,7 @@
 
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "KGen/Dialect/KGen/Transforms/FloatPieces.h"
+#include "KGen/Dialect/KGen/Transforms/Merging.h"
 #include "KGen/Dialect/KGen/Transforms/Repacking.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Transforms/Tiling.h"
@@ -136,6 +137,20 @@ LogicalResult transform::RepackOp::applyTo(KernelOp kernel) {
       {llvm::to_vector(getInputs()),
        llvm::to_vector(getOrder().value_or(ArrayRef<int64_t>()))},
       [&] { return emitOpError(); });
+}
+
+LogicalResult transform::MergeOp::applyTo(KernelOp kernel) {
+  if (getItems(kernel))
+    return emitOpError("must come before transform.kgen.tile");
+  Merge merge{Dims(getDims().getAsRange<StringAttr>()),
+              static_cast<int64_t>(getBefore()),
+              static_cast<int64_t>(getAfter())};
+  if (failed(checkNames(*this, merge.dims, collectDims(kernel))))
+    return failure();
+  if (StringRef obstacle = findObstacle(kernel, merge); !obstacle.empty())
+    return emitOpError() << "cannot merge these dimensions: " << obstacle;
+  mergeDims(kernel, merge);
+  return success();
 }
 
 LogicalResult transform::SplitOp::applyTo(KernelOp kernel) {
@@ -352,7 +367,7 @@ LogicalResult transform::UseTensorCoresOp::applyTo(KernelOp kernel) {
       tile::kTensorCoresAttrName,
       tile::TensorCoresAttr::get(getContext(), getRowsAttr(), warpgroups,
                                  static_cast<int64_t>(getStages().value_or(0)),
-                                 getPingPong()));
+                                 getPingPong(), getDirect()));
   return success();
 }
 

@@ -2,6 +2,7 @@
 // small model of one multiprocessor, and the cheapest wins.
 
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/Utils/Indices.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
@@ -50,6 +51,7 @@ private:
   bool holdsOnlyMatrices() const;
   bool needsWholePanels(StringAttr dim) const;
   bool needsWholeTiles(StringAttr dim) const;
+  int64_t getPanelWidth(StringAttr dim, int64_t bytes) const;
   NamedSizes getTile(Shape shape) const;
   bool fitsSharedMemory(const NamedSizes &tile, Shape shape,
                         const Target &target) const;
@@ -133,9 +135,7 @@ bool Orientation::needsWholePanels(StringAttr dim) const {
   return llvm::any_of(products, [&](Roles product) {
     return (product.summed == dim && !isChained) ||
            llvm::any_of(product.op.getInputs(), [&](Value operand) {
-             if (auto mask = operand.getDefiningOp<MaskOp>())
-               operand = mask.getValue();
-             auto read = operand.getDefiningOp<ReadOp>();
+             ReadOp read = getMaskedRead(operand);
              return read && getContiguousDim(read.getSource(),
                                              read.getSubscripts()) == dim;
            });
@@ -156,6 +156,17 @@ bool Orientation::needsWholeTiles(StringAttr dim) const {
          });
 }
 
+/// How much of a dimension to take at a time. A short one takes narrower
+/// panels, if a wide one would be half padding.
+int64_t Orientation::getPanelWidth(StringAttr dim, int64_t bytes) const {
+  const DimFacts &own = facts.get(dim);
+  int64_t width = tile::SharedType::kLineBytes / bytes;
+  if (own.isDynamic || own.size > width * 3 / 2)
+    return width;
+  return static_cast<int64_t>(
+      llvm::alignTo(own.size, own.size <= width / 4 ? width / 4 : width / 2));
+}
+
 NamedSizes Orientation::getTile(Shape shape) const {
   NamedSizes tile;
   tile[rows] = shape.rows;
@@ -172,7 +183,8 @@ NamedSizes Orientation::getTile(Shape shape) const {
     tile.try_emplace(product.summed,
                      isChained && facts.get(product.summed).size <= kMaxColumns
                          ? getWhole(product.summed)
-                         : 2 * kPanel / OperandTypes(product.op).getBytes());
+                         : getPanelWidth(product.summed,
+                                         OperandTypes(product.op).getBytes()));
   return tile;
 }
 
@@ -333,7 +345,9 @@ Orientation::price(Shape shape, const Target &target) const {
   const NamedSizes &tile = schedule.tile = getTile(shape);
   if (!fitsSharedMemory(tile, shape, target) || !fitsRegisters(tile, shape) ||
       (shape.columns % 16 != 0 && isChained) ||
-      (shape.columns % kPanel != 0 && needsWholePanels(columns)) ||
+      (shape.columns % kPanel != 0 &&
+       shape.columns != getPanelWidth(columns, 2) &&
+       needsWholePanels(columns)) ||
       (facts.get(columns).size % shape.columns != 0 &&
        needsWholeTiles(columns)))
     return std::nullopt;

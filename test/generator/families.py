@@ -103,25 +103,35 @@ def write_chain(d: Definition) -> None:
 
 
 def write_window(d: Definition) -> None:
-    """A convolution, grouped or not, or a pool."""
+    """A convolution, grouped or transposed or neither, or a pool."""
     dice, dtype = d.dice, choose_operand_type(d)
     d.axes |= {"N": dice.size(3), "C": dice.aligned_size(72), "K": dice.aligned_size(72)}
-    subscripts, places, taps = [], [], []
+    subscripts, places, taps, filters = [], [], [], []
+    is_transposed = dice.chance(0.2)
     for place, tap, extent in [("p", "r", "H"), ("q", "s", "W")][: dice.choice([1, 2, 2])]:
         width, stride, dilation = dice.choice([1, 2, 3, 3, 4]), dice.choice([1, 1, 2, 3]), dice.choice([1, 1, 1, 2])
         border, reach = dice.randint(0, width // 2 + 1), dilation * (width - 1)
         d.axes |= {extent: dice.size(16), tap.upper(): width}
         d.axes[place.upper()] = f"max(({extent} + {2 * border - reach - 1}) // {stride} + 1, 0)"
-        subscripts.append((f"{stride} * {place} + {dilation} * {tap} - {border}", extent))
+        subscript = f"{stride} * {place} + {dilation} * {tap} - {border}"
+        if is_transposed:
+            d.axes[place.upper()] = f"max(({extent} - 1) * {stride} + {reach + 1 - 2 * border}, 0)"
+            subscript = f"({place} + {border} - {dilation} * {tap}) // {stride}"
+            filters.append(f"if {subscript.replace('//', '%')} == 0")
+        subscripts.append((subscript, extent))
         places.append(place)
         taps.append(tap)
-    mode = dice.choice(["dense", "dense", "dense", "depthwise", "pool"])
+    mode = dice.choice(["dense", "dense", "dense", "grouped", "depthwise", "pool"])
     channel = ("c", "C") if mode == "dense" else ("k", "K")
+    if mode == "grouped":
+        members = dice.choice([5, 8, 16, 32])
+        d.axes["G"] = f"(K + {members - 1}) // {members} * C"
+        channel = (f"k // {members} * C + c", "G")
     is_channels_last = dice.chance(0.7)
     layout = [("n", "N"), *subscripts, channel] if is_channels_last else [("n", "N"), channel, *subscripts]
     image = f"{d.add_input([axis for _, axis in layout], dtype)}[{','.join(text for text, _ in layout)}]"
-    summed = [*taps, "c"] if mode == "dense" else taps
-    clauses = " ".join(f"for {index} in {index.upper()}" for index in dice.shuffled(summed))
+    summed = [*taps, "c"] if mode in ("dense", "grouped") else taps
+    clauses = " ".join([*(f"for {index} in {index.upper()}" for index in dice.shuffled(summed)), *filters])
     if mode == "pool":
         value = dice.choice([f"max(pad({image}, -inf) {clauses})", f"mean(pad({image}, 0) {clauses})"])
     else:

@@ -134,6 +134,7 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
         return []
     stages = f" stages {dice.randint(1, 5)}" if dice.chance(0.6) else ""
     choices = f'rows "{rows}" warpgroups {warpgroups}{stages}{" ping_pong" if ping_pong else ""}'
+    choices += " direct" if dice.chance(0.15) else ""
     return [tile_step(dice, kernel, tile), f"use_tensor_cores %kernel {choices}"]
 
 
@@ -193,10 +194,29 @@ def draw_split(dice: Dice, name: str, kernel: Kernel, emit_tiled: Callable[[str]
     return {name: replace(parts, steps=[step]), f"{name}_merge": resize(tiled[f"{name}_merge"], sizes)}
 
 
+def draw_merge(dice: Dice, name: str, kernel: Kernel, emit_tiled: Callable[[str], str]) -> Kernel:
+    """The kernel after a merge, or as it is if the dimensions drawn cannot be merged."""
+    side = dice.choice([kernel.written, kernel.written, kernel.reduced])
+    dims = dice.subset([dim for dim in kernel.sizes if dim in side], 0.7)
+    if not dims:
+        return kernel
+    dims = dice.shuffled(dims) if dice.chance(0.15) else dims
+    before, after = (dice.choice([0, 0, 1, 3]) * (dims[-1] not in kernel.written) for _ in range(2))
+    step = f"merge %kernel {json.dumps(dims)} before {before} after {after}"
+    tiled = parse_kernels(emit_tiled(format_schedule({name: [step, "tile %kernel []"]})))
+    if not tiled:
+        return kernel
+    size = math.prod(kernel.sizes[dim] for dim in dims[:-1]) * (before + kernel.sizes[dims[-1]] + after)
+    sizes = kernel.sizes | {"".join(dims): size}
+    return replace(tiled[name], sizes={dim: sizes[dim] for shape in tiled[name].shapes for dim in shape}, steps=[step])
+
+
 def draw_schedule(dice: Dice, kernels: dict[str, Kernel], target: str, emit_tiled: Callable[[str], str]) -> str | None:
     steps = {}
     for whole, kernel in kernels.items():
         pieces = draw_split(dice, whole, kernel, emit_tiled) if kernel.sizes and dice.chance(0.25) else {}
+        if not pieces and dice.chance(0.3):
+            pieces = {whole: draw_merge(dice, whole, kernel, emit_tiled)}
         for name, piece in (pieces or {whole: kernel}).items():
             if not (own := draw_steps(dice, piece, target)):
                 break

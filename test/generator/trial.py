@@ -25,6 +25,7 @@ BUDGETS = {
 FEATURES = {
     "wgmma": r"wgmma\.mma_async",
     "TMA load": r"cp\.async\.bulk\.tensor\.shared",
+    "im2col": r"im2col",
     "TMA store": r"cp\.async\.bulk\.tensor\.global",
     "remote shared memory": r"mapa",
     "multicast": r"multicast",

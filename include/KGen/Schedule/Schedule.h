@@ -3,6 +3,7 @@
 #ifndef KGEN_SCHEDULE_SCHEDULE_H
 #define KGEN_SCHEDULE_SCHEDULE_H
 
+#include "KGen/Dialect/KGen/Transforms/Merging.h"
 #include "KGen/Dialect/KGen/Transforms/Repacking.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Schedule/ScheduleOps.h"
@@ -24,6 +25,7 @@ struct Schedule {
     int64_t warpgroups;
     std::optional<int64_t> stages;
     bool pingPong;
+    bool isDirect = false;
   };
   struct Work {
     int64_t blocks = 0;
@@ -36,6 +38,7 @@ struct Schedule {
 
   bool splitsFloats = false;
   SmallVector<Repack> repacks;
+  SmallVector<Merge> merges;
   std::optional<Split> split;
   NamedSizes tile;
   Dims serial;
@@ -53,6 +56,16 @@ bool shouldSplitFloats(KernelOp kernel, const Target &target);
 
 /// The copies that the heuristic wants of an untiled kernel's inputs.
 SmallVector<Repack> chooseRepacks(KernelOp kernel, const Target &target);
+
+/// What the heuristic does to an untiled kernel before anything else.
+struct Reshaping {
+  SmallVector<Repack> repacks;
+  SmallVector<Merge> merges;
+};
+
+/// Its copies are those of `chooseRepacks`, unless the kernel's products have
+/// more dimensions than matrices do.
+Reshaping chooseReshaping(KernelOp kernel, const Target &target);
 
 /// The heuristic's split of an untiled kernel, if it wants one.
 std::optional<Split> chooseSplit(KernelOp kernel, const Target &target);

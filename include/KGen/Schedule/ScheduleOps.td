@@ -58,6 +58,24 @@ def Schedule_RepackOp : Schedule_Op<"repack",
   }];
 }
 
+def Schedule_MergeOp : Schedule_Op<"merge",
+    (ins StrArrayAttr:$dims,
+         DefaultValuedAttr<Schedule_Between<0, 1024>, "0">:$before,
+         DefaultValuedAttr<Schedule_Between<0, 1024>, "0">:$after),
+    "$dims (`before` $before^)? (`after` $after^)?"> {
+  let summary = "Makes one dimension of several, so that a tile can span them";
+  let description = [{
+    Comes after any `repack`, and before `split` and `tile`. The `dims`, major
+    first, become the digits of a dimension that has their names run together.
+    The last of them, if it is only summed, may first get positions `before`
+    and `after` its own, which count for nothing.
+
+    ```mlir
+    transform.kgen.merge %kernel ["n", "p", "q"]
+    ```
+  }];
+}
+
 def Schedule_SplitOp : Schedule_Op<"split",
     (ins StrAttr:$dim, Schedule_Between<1, 65536>:$ways,
          DefaultValuedAttr<Schedule_Between<1, 1048576>, "1">:$multiple),
@@ -112,14 +130,16 @@ def Schedule_DistributeOp : Schedule_Op<"distribute",
 
 def Schedule_UseTensorCoresOp : Schedule_Op<"use_tensor_cores",
     (ins StrAttr:$rows, Schedule_Between<1, 3>:$warpgroups,
-         OptionalAttr<Schedule_Between<1, 16>>:$stages, UnitAttr:$ping_pong),
+         OptionalAttr<Schedule_Between<1, 16>>:$stages, UnitAttr:$ping_pong,
+         UnitAttr:$direct),
     "`rows` $rows `warpgroups` $warpgroups (`stages` $stages^)? "
-    # "(`ping_pong` $ping_pong^)?"> {
+    # "(`ping_pong` $ping_pong^)? (`direct` $direct^)?"> {
   let summary = "Runs a kernel's contractions on tensor cores";
   let description = [{
     Takes the place of `distribute`. The warpgroups share out the tile's `rows`,
     or with `ping_pong` two of them take work items in turn. Without `stages`,
-    the rings are as deep as shared memory allows, up to 8.
+    the rings are as deep as shared memory allows, up to 8. With `direct`, the
+    warpgroups load the operand that has the rows into their own registers.
 
     ```mlir
     transform.kgen.use_tensor_cores %kernel rows "m" warpgroups 2 stages 4

@@ -3,6 +3,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
+#include "KGen/Dialect/Tile/IR/TileAttrs.h"
 #include "mlir/Conversion/ArithToLLVM/ArithToLLVM.h"
 #include "mlir/Conversion/ControlFlowToLLVM/ControlFlowToLLVM.h"
 #include "mlir/Conversion/LLVMCommon/ConversionTarget.h"
@@ -33,7 +34,9 @@ static void erasePlan(ModuleOp module) {
     op.erase();
   for (auto kernel : module.getOps<LLVM::LLVMFuncOp>())
     for (unsigned index : llvm::seq(kernel.getNumArguments()))
-      kernel.removeArgAttr(index, kTensorMapAttrName);
+      for (StringRef name :
+           {kTensorMapAttrName, tile::kViewAttrName, tile::kPixelWalkAttrName})
+        kernel.removeArgAttr(index, name);
 }
 
 static RewritePatternSet collectPatterns(const LLVMTypeConverter &types) {

@@ -175,12 +175,11 @@ void TileEmitter::emitWrite(WriteOp write) {
   // A statement's indices, which are its subscripts, come in the kernel's
   // order.
   llvm::MapVector<StringAttr, int64_t> shape;
-  if (getDims(write.getValue()).size() < write.getSubscripts().size())
-    for (Value subscript : write.getSubscripts())
-      for (StringAttr dim : getDims(subscript))
-        shape[dim] = tile::getTileSize(subscript.getType(), dim);
+  for (Value subscript : write.getSubscripts())
+    for (StringAttr dim : getDims(subscript))
+      shape[dim] = tile::getTileSize(subscript.getType(), dim);
   Value value = values.lookupOrDefault(write.getValue());
-  if (!shape.empty())
+  if (shape.size() > getDims(write.getValue()).size())
     value = tile::broadcastLike(
         builder, value,
         ::getTileType(llvm::to_vector(llvm::make_first_range(shape)),

@@ -4,6 +4,7 @@
 #include "KGen/Conversion/Bits.h"
 #include "Lowerings.h"
 #include "RaggedRow.h"
+#include "RegisterDistance.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include <numeric>
 
@@ -142,10 +143,13 @@ std::optional<int64_t> Access::getStride(SpreadAttr spread) {
 Value Access::getAddress(RegisterIndex index) {
   int64_t distance = 0;
   for (auto &[dim, number] : index) {
-    if (!strides.contains(dim))
-      continue;
-    distance += strides[dim] * getPosition(layout.lookup(dim).getDigits(), 0,
-                                           std::exchange(number, 0));
+    if (strides.contains(dim)) {
+      distance += strides[dim] * getPosition(layout.lookup(dim).getDigits(), 0,
+                                             std::exchange(number, 0));
+    } else if (auto offset = findOffset(subscripts, type, {{dim, number}})) {
+      distance += *offset;
+      number = 0;
+    }
   }
   auto advance = [&](Value pointer, Value elements) -> Value {
     return LLVM::GEPOp::create(thread.builder, pointer.getType(),

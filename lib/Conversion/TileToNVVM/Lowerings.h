@@ -24,12 +24,14 @@ void lower(TakeOverOp op, Thread &thread);
 
 /// `staging` is where the warps' buffers start in shared memory.
 void lower(StoreAsyncOp store, int64_t staging, Thread &thread);
+void lower(ExchangeOp exchange, int64_t staging, Thread &thread);
 
 /// The swizzle moves pieces of this size.
 constexpr int64_t kPieceBytes = 16;
 
 /// Where a byte of a line is kept in its panel.
-Integer swizzle(Integer line, Integer byte);
+Integer swizzle(Integer line, Integer byte,
+                int64_t lineBytes = SharedType::kLineBytes);
 
 /// Writes neighbouring elements as one vector.
 void storeShared(ArrayRef<Value> elements, Integer offset, Thread &thread);
@@ -37,6 +39,17 @@ void storeShared(ArrayRef<Value> elements, Integer offset, Thread &thread);
 /// The coordinates of a TMA copy, innermost first.
 SmallVector<Value> getCoordinates(ValueRange origin, int64_t outer, Value line,
                                   Value column, Thread &thread);
+
+/// Where a TMA load starts, innermost first.
+struct CopyStart {
+  SmallVector<Value> coordinates;
+  /// For a walk, the window's tap.
+  SmallVector<Value> taps;
+};
+
+/// Where the part of a copy starts that begins at `line` and `column`.
+CopyStart locateCopy(CopyAsyncOp copy, Value line, Value column,
+                     Thread &thread);
 
 /// Makes this thread's writes to shared memory visible to TMA and wgmma.
 void fenceAsyncProxy(Thread &thread);

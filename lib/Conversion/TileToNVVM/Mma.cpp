@@ -81,15 +81,17 @@ public:
   Descriptors(Value matrix, StringAttr summed, Thread &thread)
       : type(cast<SharedType>(matrix.getType())), summed(summed),
         start(thread.getScalar(matrix)) {
-    constexpr int64_t kSwizzle128 = int64_t{1} << 62;
+    // The modes 1, 2 and 3 swizzle lines of 128, 64 and 32 bytes.
+    uint64_t mode = 8 - llvm::Log2_64(type.getLineBytes());
     constexpr int64_t kAddressMask = 0x3FFFF;
-    int64_t stride = SharedType::kSwizzleLines * SharedType::kLineBytes;
+    int64_t stride = SharedType::kSwizzleLines * type.getLineBytes();
     int64_t leading = isTransposed() ? type.getPanelBytes() : kUnit;
     Integer address = thread.wrap(
         LLVM::PtrToIntOp::create(thread.builder, thread.builder.getI32Type(),
                                  thread.getSharedPointer(start)));
     start = (address & kAddressMask) / kUnit;
-    fields = kSwizzle128 | stride / kUnit << 32 | leading / kUnit << 16;
+    fields = static_cast<int64_t>(mode << 62) | stride / kUnit << 32 |
+             leading / kUnit << 16;
   }
 
   bool isTransposed() const { return type.getInnerDim() != summed; }
@@ -97,10 +99,10 @@ public:
   /// The piece from `depth` along the sum, in the rows' `slab`th 64.
   Value get(int64_t depth, Integer slab) const {
     int64_t width = type.getPanelWidth();
-    int64_t slabBytes =
-        isTransposed() ? type.getPanelBytes() : kRows * SharedType::kLineBytes;
+    int64_t slabBytes = isTransposed() ? kRows / width * type.getPanelBytes()
+                                       : kRows * type.getLineBytes();
     int64_t depthBytes = isTransposed()
-                             ? depth * SharedType::kLineBytes
+                             ? depth * type.getLineBytes()
                              : depth / width * type.getPanelBytes() +
                                    depth % width * type.getElementBytes();
     return (start + slab * (slabBytes / kUnit)).to(64) +

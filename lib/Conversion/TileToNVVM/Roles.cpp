@@ -22,8 +22,9 @@ Roles::Roles(RolesOp op, Thread &thread)
       producerThreads(op.getProducerThreadsAttr().getInt()),
       reusesRings(storesAfterProducts(op)) {
   int64_t stagingBytes = 0;
-  op.walk([&](StoreAsyncOp) {
-    stagingBytes = consumers * kStagingBytesPerWarpgroup;
+  op.walk([&](Operation *each) {
+    if (isStaged(each))
+      stagingBytes = consumers * kStagingBytesPerWarpgroup;
   });
   if (stagingBytes > 0)
     staging =
@@ -159,7 +160,9 @@ void Roles::lower(AcquireOp acquire) {
   Integer count = read(ring.taken);
   // A new barrier counts its phase before the first as done, so every slot
   // starts free.
-  Integer parity = (count / type.getStages() + int64_t{fills}) % 2;
+  Integer rounds =
+      ring.op.getResident() ? thread.i32(0) : count / type.getStages();
+  Integer parity = (rounds + int64_t{fills}) % 2;
   NVVM::MBarrierTryWaitParityOp::create(
       builder, getBarrier(ring, fills ? ring.free : ring.filled, count), parity,
       thread.i32(kPatienceNanoseconds));
@@ -180,7 +183,7 @@ void Roles::lower(AcquireOp acquire) {
   for (Value matrix : acquire.getMatrices()) {
     thread.set(matrix, {offset});
     landings[matrix] = landing;
-    offset = offset + cast<SharedType>(matrix.getType()).getBytes();
+    offset = offset + cast<SharedType>(matrix.getType()).getFootprint();
   }
 }
 
@@ -226,7 +229,8 @@ void Roles::lower(CopyAsyncOp copy) {
   int64_t lines = type.getOuterSize() / (byPanels ? 1 : shares);
   panels /= byPanels ? shares : 1;
   auto outer = static_cast<int64_t>(copy.getOuter());
-  Value map = thread.getTensorMap(copy.getMemory(), outer, lines);
+  Value map = thread.getTensorMap(copy.getMemory(), outer, lines,
+                                  type.getLineBytes(), copy.getWalkAttr());
 
   Integer share =
       shares == 1
@@ -245,15 +249,15 @@ void Roles::lower(CopyAsyncOp copy) {
               static_cast<unsigned>(NVVM::NVVMMemorySpace::SharedCluster)),
           thread.getSharedPointer(thread.getScalar(copy.getMatrix()) +
                                   panel * type.getPanelBytes() +
-                                  line * SharedType::kLineBytes));
+                                  line * type.getLineBytes()));
       Value everyBlock =
           shares == 1 ? Value() : Integer(builder, (1 << shares) - 1, 16);
+      auto [coordinates, taps] =
+          locateCopy(copy, line, panel * type.getPanelWidth(), thread);
       NVVM::CpAsyncBulkTensorGlobalToSharedClusterOp::create(
-          builder, destination, map,
-          getCoordinates(copy.getOrigin(), outer, line,
-                         panel * type.getPanelWidth(), thread),
-          landings.at(copy.getMatrix()), /*im2colOffsets=*/ValueRange(),
-          everyBlock, /*l2CacheHint=*/Value(), NVVM::TMALoadMode::TILE,
+          builder, destination, map, coordinates, landings.at(copy.getMatrix()),
+          taps, everyBlock, /*l2CacheHint=*/Value(),
+          taps.empty() ? NVVM::TMALoadMode::TILE : NVVM::TMALoadMode::IM2COL,
           /*isCTAOnly=*/false, /*group=*/nullptr, /*predicate=*/Value());
     }
   });
@@ -266,11 +270,19 @@ void Roles::lower(GatherAsyncOp gather) {
                                         /*noinc=*/false);
 }
 
-void Roles::lower(StoreAsyncOp store) {
+int64_t Roles::claimStaging() {
   // Other warps may still be reading their last operands.
   if (reusesRings)
     thread.syncTeam();
-  tile::lower(store, staging, thread);
+  return staging;
+}
+
+void Roles::lower(StoreAsyncOp store) {
+  tile::lower(store, claimStaging(), thread);
+}
+
+void Roles::lower(ExchangeOp exchange) {
+  tile::lower(exchange, claimStaging(), thread);
 }
 
 void Roles::lower(ConsumerIdOp id) { thread.set(id, {getWarpgroup().to(64)}); }

@@ -24,6 +24,7 @@ public:
   void lower(CopyAsyncOp copy);
   void lower(GatherAsyncOp gather);
   void lower(StoreAsyncOp store);
+  void lower(ExchangeOp exchange);
   void lower(ConsumerIdOp id);
   void lower(PassTurnOp pass);
   void lower(AwaitTurnOp await);
@@ -44,6 +45,7 @@ private:
   void addRing(RingOp op);
   void initBarriers();
   void syncGroup();
+  int64_t claimStaging();
   void enterRole(int64_t registers, int64_t teamSize);
   bool isProducer(Operation *user) {
     return op.getProducer().isAncestor(user->getParentRegion());

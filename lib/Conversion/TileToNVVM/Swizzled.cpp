@@ -10,9 +10,9 @@ using namespace mlir::kgen::tile;
 
 constexpr int64_t kLineBytes = SharedType::kLineBytes;
 
-Integer tile::swizzle(Integer line, Integer byte) {
-  return line * kLineBytes +
-         (byte ^ line % SharedType::kSwizzleLines * kPieceBytes);
+Integer tile::swizzle(Integer line, Integer byte, int64_t lineBytes) {
+  Integer flip = line / (kLineBytes / lineBytes) % (lineBytes / kPieceBytes);
+  return line * lineBytes + (byte ^ flip * kPieceBytes);
 }
 
 void tile::storeShared(ArrayRef<Value> elements, Integer offset,
@@ -63,9 +63,9 @@ static void forEachRun(Value matrix, LayoutAttr layout, Integer firstLine,
           firstByte + getPosition(columns, 0, column) * type.getElementBytes();
       visit({{outer, row}, {inner, column}},
             thread.getScalar(matrix) +
-                byte / kLineBytes * type.getPanelBytes() +
+                byte / type.getLineBytes() * type.getPanelBytes() +
                 swizzle(firstLine + getPosition(lines, 0, row),
-                        byte % kLineBytes));
+                        byte % type.getLineBytes(), type.getLineBytes()));
     }
   }
 }

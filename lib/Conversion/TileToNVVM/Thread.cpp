@@ -180,32 +180,36 @@ Value Thread::createCounter() {
   return counter;
 }
 
-Value Thread::getTensorMap(Value memory, int64_t outer, int64_t lines) {
+Value Thread::getTensorMap(Value memory, int64_t outer, int64_t lines,
+                           int64_t lineBytes, PixelWalkAttr walk) {
   constexpr int64_t kMapBytes = 128, kMapAlignment = 64;
   auto type = cast<MemRefType>(memory.getType());
   SmallVector<int64_t> box(type.getRank(), 1);
   box[outer] = lines;
-  box.back() = SharedType::kLineBytes * 8 / type.getElementTypeBitWidth();
+  box.back() = lineBytes * 8 / type.getElementTypeBitWidth();
   auto description = builder.getAttr<TensorMapAttr>(
-      cast<BlockArgument>(memory).getArgNumber(), box, SharedType::kLineBytes);
+      cast<BlockArgument>(memory).getArgNumber(), box, lineBytes);
 
-  Value &parameter = tensorMaps[description];
+  Value &parameter = tensorMaps[{description, walk}];
   if (parameter)
     return parameter;
-  DictionaryAttr attributes = builder.getDictionaryAttr(
+  NamedAttrList attributes(
       {{kTensorMapAttrName, description},
+       {kViewAttrName, builder.getDenseI64ArrayAttr(type.getShape())},
        {LLVM::LLVMDialect::getByValAttrName(),
         TypeAttr::get(
             LLVM::LLVMArrayType::get(builder.getI8Type(), kMapBytes))},
        {LLVM::LLVMDialect::getAlignAttrName(),
         builder.getI64IntegerAttr(kMapAlignment)},
        {NVVM::NVVMDialect::getGridConstantAttrName(), builder.getUnitAttr()}});
+  if (walk)
+    attributes.append(kPixelWalkAttrName, walk);
   // insertArgument cannot rebuild the type of a function that returns void.
   parameter = function.getBody().addArgument(
       builder.getType<LLVM::LLVMPointerType>(), memory.getLoc());
   SmallVector<DictionaryAttr> all;
   function.getAllArgAttrs(all);
-  all.push_back(attributes);
+  all.push_back(attributes.getDictionary(builder.getContext()));
   function.setFunctionType(LLVM::LLVMFunctionType::get(
       function.getFunctionType().getReturnType(),
       llvm::to_vector(function.getBody().getArgumentTypes())));

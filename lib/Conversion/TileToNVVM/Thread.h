@@ -91,9 +91,11 @@ public:
   /// A variable of this thread's, which starts as 0.
   Value createCounter();
 
-  /// The parameter that describes `memory` to TMA, in boxes of `lines` lines of
-  /// 128 bytes that run along its dimension `outer`.
-  Value getTensorMap(Value memory, int64_t outer, int64_t lines);
+  /// The parameter that describes `memory` to TMA, in boxes of `lines` lines
+  /// that run along its dimension `outer`, or else follow `walk`.
+  Value getTensorMap(Value memory, int64_t outer, int64_t lines,
+                     int64_t lineBytes = SharedType::kLineBytes,
+                     PixelWalkAttr walk = {});
 
 private:
   LLVM::LLVMFuncOp function;
@@ -103,7 +105,7 @@ private:
   Value shared;
   int64_t sharedBytes = 0;
   DenseMap<Value, Registers> registers;
-  DenseMap<Attribute, Value> tensorMaps;
+  DenseMap<std::pair<Attribute, Attribute>, Value> tensorMaps;
 };
 
 /// The name of the one array that all of a kernel's shared memory is cut from.

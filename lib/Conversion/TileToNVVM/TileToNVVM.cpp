@@ -3,6 +3,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
+#include "RegisterDistance.h"
 #include "Roles.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -102,6 +103,10 @@ void KernelConverter::lowerElementwise(Operation *op) {
       operands.push_back(
           thread.get(operand)[number % thread.get(operand).size()]);
     Value &result = known[operands];
+    if (!result && number > 0 && isa<arith::DivUIOp, arith::RemUIOp>(op))
+      if (auto distance = findDistance(op->getResult(0),
+                                       splitRegister(getLayout(type), number)))
+        result = thread.wrap(results.front()) + *distance;
     if (!result && isa<ConvertOp>(op) && getElementTypeOrSelf(type).isF32())
       result = thread.widenPacked(operands.front());
     if (!result) {
@@ -159,7 +164,7 @@ void KernelConverter::lowerOp(Operation *op) {
             HandOverOp, TakeOverOp>(
           [&](auto each) { tile::lower(each, thread); })
       .Case<AcquireOp, ReleaseOp, SkipOp, CopyAsyncOp, GatherAsyncOp,
-            StoreAsyncOp, ConsumerIdOp, PassTurnOp, AwaitTurnOp>(
+            StoreAsyncOp, ExchangeOp, ConsumerIdOp, PassTurnOp, AwaitTurnOp>(
           [&](auto each) { roles->lower(each); })
       .Case([&](RolesOp each) {
         roles.emplace(each, thread).emit([&](Block &role) {

@@ -14,7 +14,7 @@ using namespace mlir;
 using namespace mlir::kgen;
 
 /// Long rows start on a cache line, so that a tile's line touches only one.
-static int64_t padRow(int64_t length, Type element) {
+int64_t mlir::kgen::padRow(int64_t length, Type element) {
   constexpr int64_t kVectorBytes = 16, kLineBytes = 128, kLongRowBytes = 512;
   int64_t bytes = llvm::divideCeilSigned(element.getIntOrFloatBitWidth(), 8);
   int64_t unit = length * bytes < kLongRowBytes ? kVectorBytes : kLineBytes;
@@ -114,6 +114,11 @@ mlir::kgen::repackInputs(KernelOp kernel, const Repack &repack,
       checkOrder(*launch, repack, emitError);
   if (failed(order))
     return failure();
+  for (int64_t input : repack.inputs)
+    if (kernel.getBody()->getArgument(input).getType() !=
+        getKernelArgumentType(launch->getOperand(input).getType()))
+      return emitError() << "cannot copy input " << input
+                         << ", some of whose dimensions are merged";
   std::string name =
       (kernel.getSymName() + "_repack_" + Twine(repack.inputs.front())).str();
   if (SymbolTable::lookupSymbolIn(kernel->getParentOp(), name))

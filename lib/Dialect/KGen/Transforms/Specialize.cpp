@@ -2,6 +2,7 @@
 
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "Simplify.h"
 #include "StrayReads.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -29,6 +30,22 @@ static void substituteAxes(OperatorOp op) {
   });
 }
 
+/// An index that takes just one value moves no subscript, so that a window of
+/// one is no window.
+static void foldUnitOffsets(OperatorOp op) {
+  op.walk([](ReduceOp reduction) {
+    auto builder = OpBuilder::atBlockBegin(reduction.getBody());
+    for (BlockArgument index : reduction.getBody()->getArguments())
+      if (isOneInteger(getIndexSize(index)))
+        index.replaceUsesWithIf(
+            arith::ConstantIntOp::create(builder, reduction.getLoc(), 0, 64),
+            [](OpOperand &use) {
+              return isa<arith::AddIOp, arith::SubIOp>(use.getOwner());
+            });
+  });
+  simplify(op);
+}
+
 static void refineType(Value tensor) {
   auto type = cast<RankedTensorType>(tensor.getType());
   SmallVector<int64_t> shape(type.getShape());
@@ -48,6 +65,7 @@ static LogicalResult specialize(OperatorOp op) {
   op.walk([](LoadOp load) { load.setGuarded(false); });
   substituteAxes(op);
   simplify(op);
+  foldUnitOffsets(op);
   for (Operation &nested : *op.getBody())
     if (isa<InputOp, StatementOp>(nested))
       refineType(nested.getResult(0));

@@ -9,7 +9,7 @@ using arith::CmpIPredicate;
 
 // Bounds on what is expanded, so that nothing here overflows or takes long.
 constexpr int kMaxVisits = 64;
-constexpr int64_t kMaxCoefficient = 1 << 12;
+
 constexpr unsigned kMaxConstantBits = 40;
 
 static std::optional<int64_t> getConstant(Value value) {
@@ -23,7 +23,9 @@ static std::optional<int64_t> getConstant(Value value) {
 void LinearForm::add(Value value, int64_t coefficient, SkipFn skip) {
   value = skip ? skip(value) : value;
   if (std::optional<int64_t> number = getConstant(value)) {
-    constant += coefficient * *number;
+    // It wraps, as the arithmetic that it stands for does.
+    constant = static_cast<int64_t>(
+        constant + static_cast<uint64_t>(coefficient) * *number);
     return;
   }
   MappedOp mapped = ++visits < kMaxVisits ? getMappedOp(value) : MappedOp();
@@ -35,7 +37,9 @@ void LinearForm::add(Value value, int64_t coefficient, SkipFn skip) {
   if (mapped.is<arith::MulIOp>())
     for (int side : {0, 1})
       if (std::optional<int64_t> factor = getConstant(mapped.operands[side]);
-          factor && std::abs(coefficient * *factor) <= kMaxCoefficient)
+          factor &&
+          std::abs(*factor) <=
+              maxCoefficient / std::max<int64_t>(std::abs(coefficient), 1))
         return add(mapped.operands[1 - side], coefficient * *factor, skip);
   if ((terms[value] += coefficient) == 0)
     terms.erase(value);

@@ -42,10 +42,10 @@ LogicalResult MmaOp::verify() {
 bool mlir::kgen::tile::storesAfterProducts(Operation *op) {
   bool hasStored = false;
   WalkResult walk = op->walk([&](Operation *each) {
-    hasStored |= isa<StoreAsyncOp>(each);
-    return WalkResult(failure(
-        isa<StoreAsyncOp>(each) ? each->getParentOfType<scf::ForOp>() != nullptr
-                                : hasStored && isa<MmaOp, MmaWaitOp>(each)));
+    hasStored |= isStaged(each);
+    return WalkResult(
+        failure(isStaged(each) ? each->getParentOfType<scf::ForOp>() != nullptr
+                               : hasStored && isa<MmaOp, MmaWaitOp>(each)));
   });
   return !walk.wasInterrupted();
 }

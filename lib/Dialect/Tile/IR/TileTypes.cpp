@@ -3,6 +3,7 @@
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "mlir/IR/DialectImplementation.h"
 #include "llvm/ADT/TypeSwitch.h"
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -24,13 +25,22 @@ LogicalResult SharedType::verify(function_ref<InFlightDiagnostic()> emitError,
                                  Type elementType) {
   if (!elementType.isIntOrFloat() || elementType.getIntOrFloatBitWidth() < 8)
     return emitError() << "shared memory cannot hold " << elementType;
-  int64_t width = kLineBytes * 8 / elementType.getIntOrFloatBitWidth();
+  int64_t width = kLeastLineBytes * 8 / elementType.getIntOrFloatBitWidth();
   for (auto [dim, size, unit] : {std::tuple(outerDim, outerSize, kSwizzleLines),
                                  std::tuple(innerDim, innerSize, width)})
     if (size < 1 || size % unit != 0)
       return emitError() << "a tile in shared memory needs a multiple of "
                          << unit << " along " << dim << ", but has " << size;
   return success();
+}
+
+int64_t SharedType::getLineBytes() const {
+  return std::gcd(getInnerSize() * getElementBytes(), kLineBytes);
+}
+
+int64_t SharedType::getFootprint() const {
+  constexpr int64_t kAlignment = kSwizzleLines * kLineBytes;
+  return llvm::divideCeilSigned(getBytes(), kAlignment) * kAlignment;
 }
 
 LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
@@ -45,7 +55,7 @@ LogicalResult RingType::verify(function_ref<InFlightDiagnostic()> emitError,
 int64_t RingType::getSlotBytes() const {
   int64_t bytes = 0;
   for (Type matrix : getMatrices())
-    bytes += cast<SharedType>(matrix).getBytes();
+    bytes += cast<SharedType>(matrix).getFootprint();
   return bytes;
 }
 

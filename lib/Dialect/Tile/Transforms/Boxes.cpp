@@ -1,5 +1,7 @@
 #include "Boxes.h"
 
+#include "PixelWalks.h"
+
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
@@ -58,15 +60,36 @@ bool tile::isAlignedForTma(MemRefType memory, ValueRange subscripts, Type tile,
          run->alignment * bytes % kAlignmentBytes == 0;
 }
 
-std::optional<Box> tile::matchBox(MemRefType memory, ValueRange subscripts,
-                                  Type tile, ProgressionAnalysis &analysis) {
-  std::optional<Box> box = matchMatrix(subscripts, tile, analysis);
-  if (!box || !isAlignedForTma(memory, subscripts, tile, *box, analysis))
+/// Matches a load whose channels count along its last subscript alone.
+static std::optional<Box> matchPixels(LoadOp load,
+                                      ProgressionAnalysis &analysis) {
+  SmallVector<StringAttr> dims = getTileDims(load.getType());
+  if (dims.size() != 2)
+    return std::nullopt;
+  Value last = load.getSubscripts().back();
+  bool isSwapped = getTileSize(last.getType(), dims[0]) > 1;
+  Box box{dims[isSwapped], dims[!isSwapped], 0};
+  auto run = analysis.get(last, box.innerDim,
+                          getTileSize(load.getType(), box.innerDim));
+  if (!run || run->step != 1 || getTileSize(last.getType(), box.outerDim) > 1)
+    return std::nullopt;
+  std::tie(box.walk, box.pixels) = matchPixelWalk(load, box.outerDim, analysis);
+  return box.walk ? std::optional(box) : std::nullopt;
+}
+
+std::optional<Box> tile::matchBox(LoadOp load, ProgressionAnalysis &analysis) {
+  MemRefType memory = load.getMemory().getType();
+  Type tile = load.getType();
+  std::optional<Box> box = matchMatrix(load.getSubscripts(), tile, analysis);
+  if (!box)
+    box = matchPixels(load, analysis);
+  if (!box ||
+      !isAlignedForTma(memory, load.getSubscripts(), tile, *box, analysis))
     return std::nullopt;
   int64_t lineBytes =
       getTileSize(tile, box->innerDim) * memory.getElementTypeBitWidth() / 8;
   return getTileSize(tile, box->outerDim) <= kMaxBoxSize &&
-                 lineBytes % SharedType::kLineBytes == 0
+                 lineBytes % SharedType::kLeastLineBytes == 0
              ? box
              : std::nullopt;
 }

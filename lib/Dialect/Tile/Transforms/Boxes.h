@@ -14,6 +14,9 @@ struct Box {
   StringAttr innerDim;
   /// The dimension of the memory that `outerDim` runs along.
   int64_t outerPosition;
+  /// Set if the lines are the pixels of a walk instead, and their numbers.
+  PixelWalkAttr walk = {};
+  Value pixels = {};
 };
 
 /// Matches an access to a two-dimensional `tile` whose subscripts are constant
@@ -25,9 +28,9 @@ std::optional<Box> matchMatrix(ValueRange subscripts, Type tile,
 bool isAlignedForTma(MemRefType memory, ValueRange subscripts, Type tile,
                      Box box, ProgressionAnalysis &analysis);
 
-/// Matches a matrix that TMA can move as whole panels.
-std::optional<Box> matchBox(MemRefType memory, ValueRange subscripts, Type tile,
-                            ProgressionAnalysis &analysis);
+/// Matches a load that TMA can make as whole panels: a matrix, or the pixels of
+/// a walk.
+std::optional<Box> matchBox(LoadOp load, ProgressionAnalysis &analysis);
 
 } // namespace mlir::kgen::tile
 

@@ -1,6 +1,7 @@
 // The kernel as it stands becomes the consumer, taking its operands from rings.
 // The producer is a copy of the loops around those acquisitions.
 
+#include "Coalescing.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 #include "LoopCarried.h"
@@ -29,6 +30,8 @@ struct Ring {
   SetVector<Operation *> users = {};
   int64_t stages = 1;
   RingOp op = {};
+  /// Whether its slots are filled once, for all the block's items.
+  bool isResident = false;
 };
 
 class WarpSpecializer {
@@ -41,6 +44,7 @@ private:
   using SlotFn = function_ref<void(Ring &, const IRMapping &)>;
 
   LogicalResult planRings();
+  int64_t keepResident(int64_t spare);
   void chooseStages();
   RolesOp createRoles();
   void acquireSlots(Ring &ring);
@@ -48,6 +52,7 @@ private:
   bool tryLagWaits(Block *block, ArrayRef<MmaOp> local);
   void releaseSlots(Ring &ring);
   void copyLoops(Block &source, IRMapping indices, SlotFn onSlot);
+  void fillSlot(Ring &ring, const IRMapping &indices);
   void takeTurns();
 
   KernelOp kernel;
@@ -84,12 +89,14 @@ LogicalResult WarpSpecializer::planRings() {
              << "the operand with the columns depends on a reduction; make "
              << mma.getColumnDim() << " the rows, or do without tensor cores";
     bool isChained = !getCheapSlice(mma.getLhs());
-    if (isChained &&
+    bool isHeld = isChained || choice.getDirect();
+    if (isHeld &&
         getElementTypeOrSelf(mma.getLhs()).getIntOrFloatBitWidth() != 16)
-      return mma.emitError("only a 16-bit operand may depend on a reduction; "
-                           "do without tensor cores");
+      return mma.emitError("only a 16-bit operand may depend on a reduction or "
+                           "be `direct`; do without tensor cores");
     phase += isChained;
-    for (Value operand : mma->getOperands().slice(isChained, 2 - isChained)) {
+
+    for (Value operand : mma->getOperands().slice(isHeld, 2 - isHeld)) {
       if (!staged.insert(operand).second)
         continue;
       FailureOr<StagedOperand> plan =
@@ -125,17 +132,51 @@ static int64_t countReservedBytes(KernelOp kernel, TensorCoresAttr choice) {
   return kBarrierBytes + staging + exchange;
 }
 
+/// If all items of one product share an operand, and it leaves the other room
+/// for a pipeline, gives it a ring that holds all of it. Gives that ring's
+/// bytes.
+int64_t WarpSpecializer::keepResident(int64_t spare) {
+  constexpr int64_t kLeastStages = 4;
+  if (!items || products.size() != 1)
+    return 0;
+  for (Ring &ring : rings) {
+    for (StagedOperand &operand : ring.operands) {
+      int64_t slots = countSharedTiles(operand.value, ring.block, items);
+      int64_t bytes = slots * operand.type.getFootprint(), otherBytes = 0;
+      for (Ring &each : rings)
+        for (const StagedOperand &other : each.operands)
+          otherBytes += &other == &operand ? 0 : other.type.getFootprint();
+      if (slots == 0 ||
+          bytes + std::max(choice.getStages(), kLeastStages) * otherBytes >
+              spare)
+        continue;
+      operand.isMulticast = false;
+      Ring kept{.block = ring.block,
+                .phase = ring.phase,
+                .operands = {operand},
+                .stages = slots,
+                .isResident = true};
+      ring.operands.erase(&operand);
+      llvm::erase_if(rings, [](Ring &each) { return each.operands.empty(); });
+      rings.push_back(std::move(kept));
+      return bytes;
+    }
+  }
+  return 0;
+}
+
 /// The rings of the innermost loops are deepened first. An operand that lasts
 /// through an inner loop is needed seldom, and gets a second slot if one is
 /// left.
 void WarpSpecializer::chooseStages() {
   constexpr int64_t kMaxStages = 8;
   int64_t spare = sharedBytes - countReservedBytes(kernel, choice);
+  spare -= keepResident(spare);
   auto deepen = [&](ArrayRef<Ring *> group, int64_t most, bool mustFit) {
     int64_t bytes = 0;
     for (Ring *ring : group)
       for (const StagedOperand &operand : ring->operands)
-        bytes += operand.type.getBytes();
+        bytes += operand.type.getFootprint();
     int64_t extra = mustFit && bytes > 0
                         ? std::clamp<int64_t>(spare / bytes, 0, most - 1)
                         : most - 1;
@@ -146,13 +187,15 @@ void WarpSpecializer::chooseStages() {
 
   SmallVector<Ring *> inner, outer;
   for (Ring &ring : rings) {
+    if (ring.isResident)
+      continue;
     bool isOuter = llvm::any_of(rings, [&](const Ring &other) {
       return ring.block->getParent()->isProperAncestor(
           other.block->getParent());
     });
     (isOuter ? outer : inner).push_back(&ring);
     for (const StagedOperand &operand : ring.operands)
-      spare -= operand.type.getBytes();
+      spare -= operand.type.getFootprint();
   }
   bool isOpen = choice.getStages() == 0;
   deepen(inner, isOpen ? kMaxStages : choice.getStages(), /*mustFit=*/isOpen);
@@ -177,7 +220,7 @@ RolesOp WarpSpecializer::createRoles() {
     }
     ring.op = RingOp::create(
         builder, RingType::get(kernel.getContext(), ring.stages, matrices),
-        isMulticast);
+        isMulticast, ring.isResident);
   }
 
   // Without a second item there is no turn to take.
@@ -249,7 +292,7 @@ bool WarpSpecializer::tryLagWaits(Block *block, ArrayRef<MmaOp> local) {
   });
   bool hasOwnSlots = llvm::all_of(rings, [&](Ring &ring) {
     return ring.block == block
-               ? ring.stages > 1
+               ? ring.stages > 1 || ring.isResident
                : !outermost->isAncestor(ring.block->getParentOp());
   });
   if (!isAlone || !hasOwnSlots)
@@ -257,7 +300,7 @@ bool WarpSpecializer::tryLagWaits(Block *block, ArrayRef<MmaOp> local) {
 
   auto releaseAllBut = [&](int64_t keep) {
     for (Ring &ring : rings)
-      if (ring.block == block)
+      if (ring.block == block && !ring.isResident)
         ReleaseOp::create(builder, ring.op, keep);
   };
   builder.setInsertionPointAfter(local.back());
@@ -281,7 +324,7 @@ void WarpSpecializer::waitForProducts(Block *block) {
 }
 
 void WarpSpecializer::releaseSlots(Ring &ring) {
-  if (lagging.contains(ring.block))
+  if (lagging.contains(ring.block) || ring.isResident)
     return;
   Operation *last = ring.block->findAncestorOpInBlock(*ring.users.back());
   if (isa_and_nonnull<MmaWaitOp>(last->getNextNode()))
@@ -321,6 +364,21 @@ void WarpSpecializer::copyLoops(Block &source, IRMapping indices,
     builder.setInsertionPointToStart(copy.getBody());
     copyLoops(*loop.getBody(), indices, onSlot);
   }
+}
+
+void WarpSpecializer::fillSlot(Ring &ring, const IRMapping &indices) {
+  OpBuilder::InsertionGuard guard(builder);
+  if (ring.isResident) {
+    Integer item(builder, indices.lookup(items.getInductionVar()));
+    builder.setInsertionPointToStart(
+        scf::IfOp::create(builder, item.equals(0), /*withElseRegion=*/false)
+            .thenBlock());
+  }
+  auto acquire =
+      AcquireOp::create(builder, ring.op.getType().getMatrices(), ring.op);
+  for (auto [operand, matrix] : llvm::zip(ring.operands, acquire.getMatrices()))
+    buildFill(builder, operand, matrix, indices);
+  ReleaseOp::create(builder, ring.op, /*keep=*/0);
 }
 
 /// Each consumer does every other item. It passes the turn once it has taken
@@ -365,6 +423,8 @@ LogicalResult WarpSpecializer::run() {
     return success();
   kernel.walk(
       [&](StoreOp store) { tryStoreAsync(store, choice.getRows(), analysis); });
+  kernel.walk(
+      [&](StoreOp store) { tryCoalesce(store, choice.getRows(), analysis); });
 
   chooseStages();
   RolesOp roles = createRoles();
@@ -379,15 +439,9 @@ LogicalResult WarpSpecializer::run() {
     releaseSlots(ring);
 
   builder.setInsertionPointToEnd(&roles.getProducer().front());
-  copyLoops(roles.getConsumer().front(), {},
-            [&](Ring &ring, const IRMapping &indices) {
-              auto acquire = AcquireOp::create(
-                  builder, ring.op.getType().getMatrices(), ring.op);
-              for (auto [operand, matrix] :
-                   llvm::zip(ring.operands, acquire.getMatrices()))
-                buildFill(builder, operand, matrix, indices);
-              ReleaseOp::create(builder, ring.op, /*keep=*/0);
-            });
+  copyLoops(
+      roles.getConsumer().front(), {},
+      [&](Ring &ring, const IRMapping &indices) { fillSlot(ring, indices); });
   if (roles.getPingPong())
     takeTurns();
   return success();

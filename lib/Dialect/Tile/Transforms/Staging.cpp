@@ -1,8 +1,9 @@
 #include "Staging.h"
 
+#include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "KGen/Dialect/Tile/Analysis/LinearCondition.h"
 #include "Recompute.h"
-#include "mlir/Dialect/SCF/IR/SCF.h"
+
 #include <numeric>
 
 using namespace mlir;
@@ -68,6 +69,29 @@ static int64_t findCopyWidth(LoadOp load, StringAttr dim,
   return 0;
 }
 
+/// Appends the scalars whose conjunction a tile of conditions repeats.
+static bool collectUniform(Value condition, SmallVectorImpl<Value> &scalars) {
+  condition = skipBroadcasts(condition);
+  if (!isa<ShapedType>(condition.getType())) {
+    scalars.push_back(condition);
+    return true;
+  }
+  auto both = condition.getDefiningOp<arith::AndIOp>();
+  return both && collectUniform(both.getLhs(), scalars) &&
+         collectUniform(both.getRhs(), scalars);
+}
+
+/// The conditions of a mask that zeroes all of a tile or none of it; else none.
+static SmallVector<Value> findUniformMask(Value operand) {
+  SmallVector<Value> conditions;
+  auto mask = operand.getDefiningOp<arith::SelectOp>();
+  if (!mask ||
+      !matchPattern(skipBroadcasts(mask.getFalseValue()), m_PosZeroFloat()) ||
+      !collectUniform(mask.getCondition(), conditions))
+    return {};
+  return conditions;
+}
+
 FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
                                            int64_t cluster,
                                            ProgressionAnalysis &analysis) {
@@ -75,8 +99,7 @@ FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
   Type type = operand.getType();
   LoadOp load = findLoad(operand);
   if (load)
-    staged.box = matchBox(load.getMemory().getType(), load.getSubscripts(),
-                          type, analysis);
+    staged.box = matchBox(load, analysis);
 
   StringAttr inner = mma.getSummedDim();
   StringAttr outer =
@@ -103,11 +126,34 @@ FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
     staged.width = findCopyWidth(load, inner, analysis);
   if (staged.box || staged.width > 0)
     staged.load = load;
+  if (staged.box)
+    staged.conditions = findUniformMask(operand);
   staged.isMulticast =
       !staged.needsThreads() && cluster > 1 &&
       staged.type.getOuterSize() % (cluster * SharedType::kSwizzleLines) == 0 &&
       !dependsOnRank(operand) && runsInStep(mma);
   return staged;
+}
+
+int64_t tile::countSharedTiles(Value operand, Block *block, scf::ForOp items) {
+  /// Each has barriers of its own.
+  constexpr int64_t kMostTiles = 32;
+  SetVector<Operation *> slice = *getCheapSlice(operand);
+  for (Operation *user : items.getInductionVar().getUsers())
+    for (; user != items; user = user->getParentOp())
+      if (slice.contains(user))
+        return 0;
+  int64_t tiles = 1;
+  for (Operation *op = block->getParentOp(); op != items;
+       op = op->getParentOp()) {
+    auto loop = dyn_cast<scf::ForOp>(op);
+    std::optional<APInt> trips =
+        loop ? loop.getStaticTripCount() : std::nullopt;
+    if (!trips || trips->ugt(kMostTiles) ||
+        (tiles *= trips->getSExtValue()) > kMostTiles)
+      return 0;
+  }
+  return tiles;
 }
 
 static SmallVector<Value> buildOrigin(ImplicitLocOpBuilder &builder,
@@ -121,10 +167,11 @@ static SmallVector<Value> buildOrigin(ImplicitLocOpBuilder &builder,
 
 /// A warpgroup covers some lines at a time, 16 bytes of each panel a thread.
 static LayoutAttr getFillLayout(SharedType type, int64_t registers) {
-  constexpr int64_t kPieces = 8;
+  constexpr int64_t kPieceBytes = 16;
+  int64_t pieces = type.getLineBytes() / kPieceBytes;
   int64_t panels = type.getInnerSize() / type.getPanelWidth();
-  int64_t piece = type.getPanelWidth() / kPieces;
-  int64_t lines = std::gcd(type.getOuterSize(), kWarpgroupSize / kPieces);
+  int64_t piece = type.getPanelWidth() / pieces;
+  int64_t lines = std::gcd(type.getOuterSize(), kWarpgroupSize / pieces);
   int64_t repeats =
       std::gcd(type.getOuterSize() / lines,
                std::max<int64_t>(registers / (panels * piece), 1));
@@ -133,23 +180,37 @@ static LayoutAttr getFillLayout(SharedType type, int64_t registers) {
       context,
       {SpreadAttr::get(
            context, type.getOuterDim(),
-           {Digit::registers(repeats), Digit::threads(lines, kPieces)}),
+           {Digit::registers(repeats), Digit::threads(lines, pieces)}),
        SpreadAttr::get(context, type.getInnerDim(),
-                       {Digit::registers(panels), Digit::threads(kPieces, 1),
+                       {Digit::registers(panels), Digit::threads(pieces, 1),
                         Digit::registers(piece)})});
+}
+
+static void buildBoxCopy(ImplicitLocOpBuilder &builder,
+                         const StagedOperand &operand, Value matrix,
+                         const IRMapping &indices) {
+  // A box that starts here is all zeros.
+  constexpr int64_t kOutside = -(1 << 20);
+  LoadOp load = operand.load;
+  const Box &box = *operand.box;
+  SmallVector<Value> origin =
+      buildOrigin(builder, load.getSubscripts(), indices);
+  for (Value condition : buildOrigin(builder, operand.conditions, indices))
+    origin.back() =
+        Integer(builder, condition).select({builder, origin.back()}, kOutside);
+  CopyAsyncOp::create(
+      builder, load.getMemory(), origin, box.outerPosition, matrix,
+      operand.isMulticast,
+      box.walk ? buildOrigin(builder, box.pixels, indices).front() : Value(),
+      box.walk);
 }
 
 static void buildCopy(ImplicitLocOpBuilder &builder,
                       const StagedOperand &operand, Value matrix,
                       const IRMapping &indices) {
   LoadOp load = operand.load;
-  if (operand.box) {
-    CopyAsyncOp::create(builder, load.getMemory(),
-                        buildOrigin(builder, load.getSubscripts(), indices),
-                        operand.box->outerPosition, matrix,
-                        operand.isMulticast);
-    return;
-  }
+  if (operand.box)
+    return buildBoxCopy(builder, operand, matrix, indices);
   // Its elements take no registers, so a thread issues all of its share.
   SharedType type = operand.type;
   LayoutAttr layout =

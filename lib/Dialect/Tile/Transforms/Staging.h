@@ -5,6 +5,7 @@
 
 #include "Boxes.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
+#include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/IRMapping.h"
 
 namespace mlir::kgen::tile {
@@ -22,14 +23,22 @@ struct StagedOperand {
   int64_t width = 0;
   /// Whether every block of the cluster needs the same elements.
   bool isMulticast = false;
+  /// The scalars unless which TMA brings zeros, for a mask of whole tiles.
+  SmallVector<Value> conditions = {};
 
-  bool isMasked() const { return load && load != value.getDefiningOp(); }
+  bool isMasked() const {
+    return load && load != value.getDefiningOp() && conditions.empty();
+  }
   bool needsThreads() const { return !box || isMasked(); }
 };
 
 /// Chooses the form of a cheap operand of `mma`, or says why it has none.
 FailureOr<StagedOperand> planStaging(Value operand, MmaOp mma, int64_t cluster,
                                      ProgressionAnalysis &analysis);
+
+/// How many tiles of `operand` an item takes, one each time that `block` runs,
+/// if they are few and the same for all `items`; otherwise 0.
+int64_t countSharedTiles(Value operand, Block *block, scf::ForOp items);
 
 /// Emits the producer's code that fills `matrix`. `indices` maps the consumer's
 /// loop indices to the producer's.

@@ -20,8 +20,8 @@
 
 // -----
 
-// expected-error @below {{needs a multiple of 64 along "k", but has 32}}
-!part_of_a_panel = !tile.shared<"m" 8 by "k" 32 of f16>
+// expected-error @below {{needs a multiple of 16 along "k", but has 24}}
+!part_of_a_panel = !tile.shared<"m" 8 by "k" 24 of f16>
 
 // -----
 

@@ -214,6 +214,36 @@ def PackRowsPass : Pass<"kgen-pack-rows", "KernelOp"> {
   let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 
+def SplitIndicesPass : Pass<"kgen-split-indices", "KernelOp"> {
+  let summary = "Splits an output's index where that uncovers a product";
+  let description = [{
+    Expects one op a generic. Applies to a kernel with one sum, in which an
+    operand uses an output's index only as `k // G`, as a grouped convolution
+    does. `k` shrinks to a group's members, and `k_group` counts the groups.
+
+    ```
+    y[m,k] = sum(x[m,k // 32 * 8 + c] * w[k,c] for c in 8)
+    ```
+    becomes
+    ```
+    y[m,32 * g + k] = sum(x[m,8 * g + c] * w[32 * g + k,c] for c in 8)
+    ```
+
+    Where a filter keeps only every so many terms, as in a transposed
+    convolution, the new dimension `p_phase` says which, and the sum skips the
+    others.
+
+    ```
+    y[p] = sum(x[(p - r) // 2] * w[r] for r in 4 if (p - r) % 2 == 0)
+    ```
+    becomes
+    ```
+    y[2 * p + phase] = sum(x[p - r] * w[2 * r + phase] for r in 2)
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
 def LiftScalesPass : Pass<"kgen-lift-scales", "KernelOp"> {
   let summary = "Takes the scales of blocks out of products of 8-bit tensors";
   let description = [{

@@ -13,6 +13,9 @@ struct Repack {
   SmallVector<int64_t> order = {};
 };
 
+/// The length that a row gets in a copy.
+int64_t padRow(int64_t length, Type element);
+
 /// Makes an untiled kernel read copies, whose rows are padded with zeros to
 /// whole vectors. A new kernel `NAME_repack_INPUT` makes them; it follows the
 /// kernel in the module, and comes before it in the operator.

@@ -17,6 +17,8 @@ struct LinearForm {
 
   llvm::MapVector<Value, int64_t> terms;
   int64_t constant = 0;
+  /// Larger multiples stay terms. At this default no sum of terms overflows.
+  int64_t maxCoefficient = 1 << 12;
 
   /// Expands a signed comparison of i64 scalars, tiles or tensors of a kernel.
   /// Whatever is no sum, difference or small multiple becomes a term.

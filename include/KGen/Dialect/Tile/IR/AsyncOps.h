@@ -17,7 +17,12 @@ constexpr StringLiteral kStreamAttrName = "tile.stream";
 constexpr int64_t kStagingBytesPerWarp = SharedType::kLineBytes * 16 * 2;
 constexpr int64_t kStagingBytesPerWarpgroup = 4 * kStagingBytesPerWarp;
 
-/// Whether every `store_async` in an op comes once, after the last product, and
+/// Whether an op goes through those buffers.
+inline bool isStaged(Operation *op) {
+  return isa<ExchangeOp, StoreAsyncOp>(op);
+}
+
+/// Whether every such op in `op` comes once, after the last product, and
 /// so can stage its tile where the operands were.
 bool storesAfterProducts(Operation *op);
 

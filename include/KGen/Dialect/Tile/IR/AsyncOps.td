@@ -70,12 +70,16 @@ def Tile_RingOp : Tile_Op<"ring"> {
   let summary = "Allocates a ring, through which the producer feeds consumers";
   let description = [{
     Each role takes the slots in order and keeps its own place. With `multicast`
-    a slot is free only when the whole cluster has released it.
+    a slot is free only when the whole cluster has released it. The slots of a
+    `resident` ring are filled once, and consumers take them round after round
+    without releasing them.
   }];
-  let arguments = (ins UnitAttr:$multicast);
+  let arguments = (ins UnitAttr:$multicast, UnitAttr:$resident);
   let results = (outs Tile_RingType:$result);
-  let assemblyFormat =
-      "(`multicast` $multicast^)? attr-dict `:` qualified(type($result))";
+  let assemblyFormat = [{
+    (`multicast` $multicast^)? (`resident` $resident^)? attr-dict
+    `:` qualified(type($result))
+  }];
 }
 
 def Tile_AcquireOp : Tile_Op<"acquire", [RangedTypesMatchWith<
@@ -119,18 +123,28 @@ def Tile_AwaitTurnOp : Tile_Op<"await_turn"> {
   let assemblyFormat = "attr-dict";
 }
 
-def Tile_CopyAsyncOp : Tile_Op<"copy_async"> {
+def Tile_CopyAsyncOp : Tile_Op<"copy_async", [AttrSizedOperandSegments]> {
   let summary = "Fills a shared matrix by TMA, with zeros outside the source";
   let description = [{
     The matrix starts at `origin`. Its inner dimension runs along the source's
     last, and its outer along the source's dimension `outer`. With `multicast`
     each block of the cluster fetches a share, for all of them.
+
+    With a `walk`, the lines are its pixels instead, from the number `pixel` on.
   }];
   let arguments = (ins AnyMemRef:$memory, Variadic<I64>:$origin, I64Attr:$outer,
-                       Tile_SharedType:$matrix, UnitAttr:$multicast);
+                       Tile_SharedType:$matrix, UnitAttr:$multicast,
+                       Optional<I64>:$pixel,
+                       OptionalAttr<Tile_PixelWalkAttr>:$walk);
+  let builders = [OpBuilder<(ins "Value":$memory, "ValueRange":$origin,
+                                 "uint64_t":$outer, "Value":$matrix,
+                                 "bool":$multicast), [{
+    build($_builder, $_state, memory, origin, outer, matrix, multicast, Value(),
+          PixelWalkAttr());
+  }]>];
   let assemblyFormat = [{
-    $memory `[` $origin `]` `outer` $outer `to` $matrix
-    (`multicast` $multicast^)? attr-dict
+    $memory `[` $origin `]` `outer` $outer (`pixel` $pixel^ `of` $walk)?
+    `to` $matrix (`multicast` $multicast^)? attr-dict
     `:` type($memory) `->` qualified(type($matrix))
   }];
 }
@@ -197,6 +211,22 @@ def Tile_TakeOverOp : Tile_Op<"take_over", [RangedTypesMatchWith<
   let assemblyFormat = [{
     $partials `[` $slot `]` `flags` $flags `into` $sums attr-dict
     `:` type($partials) `,` type($flags) `->` type($sums)
+  }];
+}
+
+def Tile_ExchangeOp : Tile_Op<"exchange"> {
+  let summary = "Gives a 16-bit accumulator's elements to other lanes of a warp";
+  let description = [{
+    Each warp keeps its `rows`. In the result's layout, a thread's consecutive
+    elements lie along the columns, or with `transposed` along the rows. They go
+    through the buffers that `store_async` stages in.
+  }];
+  let arguments = (ins AnyStaticShapeTensor:$value, StrAttr:$rows,
+                       UnitAttr:$transposed);
+  let results = (outs AnyStaticShapeTensor:$result);
+  let assemblyFormat = [{
+    $value `rows` $rows (`transposed` $transposed^)? attr-dict
+    `:` type($value) `->` type($result)
   }];
 }
 

@@ -19,6 +19,11 @@ constexpr StringLiteral kWorkAttrName = "tile.work";
 /// On the loop over a block's work items.
 constexpr StringLiteral kItemsAttrName = "tile.items";
 
+/// On a tensor map parameter: the shape that the kernel sees in the tensor's
+/// memory, and the walk that makes the map an im2col one.
+constexpr StringLiteral kViewAttrName = "tile.view";
+constexpr StringLiteral kPixelWalkAttrName = "tile.pixel_walk";
+
 } // namespace mlir::kgen::tile
 
 #endif // KGEN_DIALECT_TILE_IR_TILEATTRS_H

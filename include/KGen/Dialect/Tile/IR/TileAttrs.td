@@ -64,12 +64,36 @@ def Tile_TensorCoresAttr : Tile_Attr<"TensorCores", "tensor_cores"> {
   let description = [{
     `rows` is the dimension that `warpgroups` consumers share out, unless
     `ping_pong` gives each its own work items in turn. Operands arrive through
-    rings of `stages` slots, or for 0 as many as fit.
+    rings of `stages` slots, or for 0 as many as fit. With `direct`, those
+    that have the rows stay in the consumers' registers instead.
   }];
   let parameters = (ins "::mlir::StringAttr":$rows, "int64_t":$warpgroups,
                         "int64_t":$stages,
-                        DefaultValuedParameter<"bool", "false">:$ping_pong);
+                        DefaultValuedParameter<"bool", "false">:$ping_pong,
+                        DefaultValuedParameter<"bool", "false">:$direct);
   let assemblyFormat = "`<` struct(params) `>`";
+}
+
+def Tile_PixelWalkAttr : Tile_Attr<"PixelWalk", "pixel_walk"> {
+  let summary = "The pixels that a window visits, image after image";
+  let description = [{
+    Each list has an entry for each dimension of a tensor but its first, which
+    counts images, and its last, which holds a pixel's channels. A pixel's
+    number is written in the mixed radix `counts`. Each digit moves the window
+    by its entry in `steps`, and what is left over moves to the next image. At
+    a digit of 0 no tap of the window lies before `lowest`.
+
+    ```mlir
+    #tile.pixel_walk<counts [28, 28], steps [2, 2], lowest [-1, -1]>
+    ```
+  }];
+  let parameters = (ins ArrayRefParameter<"int64_t">:$counts,
+                        ArrayRefParameter<"int64_t">:$steps,
+                        ArrayRefParameter<"int64_t">:$lowest);
+  let assemblyFormat = [{
+    `<` `counts` `[` $counts `]` `,` `steps` `[` $steps `]` `,`
+    `lowest` `[` $lowest `]` `>`
+  }];
 }
 
 #endif // KGEN_DIALECT_TILE_IR_TILEATTRS_TD

@@ -10,7 +10,8 @@ def Tile_SharedType : TypeDef<Tile_Dialect, "Shared"> {
   let description = [{
     The inner dimension is contiguous, and is cut into panels 128 bytes wide,
     stored one after another. Within a panel the 16-byte pieces of a line are
-    swizzled by the line's number, as TMA writes them and wgmma reads them.
+    swizzled by the line's number, as TMA writes them and wgmma reads them. An
+    inner dimension that such panels do not divide has ones of 64 or 32 bytes.
 
     ```mlir
     !tile.shared<"m" 128 by "k" 64 of bf16>
@@ -24,15 +25,20 @@ def Tile_SharedType : TypeDef<Tile_Dialect, "Shared"> {
   }];
   let genVerifyDecl = 1;
   let extraClassDeclaration = [{
+    /// The widest line and the narrowest.
     static constexpr int64_t kLineBytes = 128;
+    static constexpr int64_t kLeastLineBytes = 32;
     /// The swizzle repeats after this many lines, which must start aligned.
     static constexpr int64_t kSwizzleLines = 8;
 
     int64_t getElementBytes() const {
       return getElementType().getIntOrFloatBitWidth() / 8;
     }
-    int64_t getPanelWidth() const { return kLineBytes / getElementBytes(); }
-    int64_t getPanelBytes() const { return getOuterSize() * kLineBytes; }
+    int64_t getLineBytes() const;
+    int64_t getPanelWidth() const { return getLineBytes() / getElementBytes(); }
+    int64_t getPanelBytes() const { return getOuterSize() * getLineBytes(); }
+    /// Its share of a slot, after which any matrix is aligned.
+    int64_t getFootprint() const;
     int64_t getBytes() const {
       return getOuterSize() * getInnerSize() * getElementBytes();
     }
