@@ -17,6 +17,7 @@ kgen_tablegen(Dialect/Tile/IR/TileAttrs.td .h.inc -gen-attrdef-decls .cpp.inc -g
 kgen_tablegen(Dialect/Tile/IR/TileTypes.td .h.inc -gen-typedef-decls .cpp.inc -gen-typedef-defs)
 kgen_tablegen(Dialect/Tile/IR/TileOps.td ${ops})
 kgen_tablegen(Dialect/Tile/IR/AsyncOps.td ${ops})
+kgen_tablegen(Dialect/Tile/IR/OperandOps.td ${ops})
 kgen_tablegen(Dialect/Tile/Transforms/Passes.td .h.inc "-gen-pass-decls -name Tile")
 
 kgen_tablegen(Dialect/Ring/IR/RingDialect.td ${dialect})

@@ -119,6 +119,7 @@ void Explanation::addSchedules(ModuleOp module) {
 /// The kinds of PTX instruction that decide a kernel's speed, by prefix.
 constexpr std::pair<StringLiteral, StringLiteral> kInstructionKinds[] = {
     {"wgmma.mma_async", "tensor cores"},
+    {"mma.sync", "tensor cores"},
     {"cp.async.bulk.tensor", "TMA"},
     {"ld.global", "loads"},
     {"st.global", "writes"},

@@ -55,6 +55,7 @@ static void addTileStage(OpPassManager &passes, const Target &target) {
   kernels.addPass(tile::createPromoteSumsPass());
   kernels.addPass(tile::createAssignLayoutsPass());
   kernels.addPass(tile::createDeferReductionsPass());
+  kernels.addPass(tile::createMultiplyInWarpsPass());
   kernels.addPass(tile::createSpecializeWarpsPass({target.sharedBytes}));
   kernels.addPass(tile::createOverlapProductsPass());
   kernels.addPass(tile::createSkipMasksPass());

@@ -113,6 +113,20 @@ static Semantics decodePermute(const Statement &statement) {
   };
 }
 
+/// Bit `4a + 2b + c` of the last operand is the result for the bits a, b and c.
+static Semantics decodeLogic(const Statement &statement) {
+  if (!statement.hasShape({1, 1, 1, 1, 1}) || statement.mnemonic != "lop3.b32")
+    return nullptr;
+  return [](Thread &, const Operands &operands) {
+    uint32_t a = operands.get(1), b = operands.get(2), c = operands.get(3);
+    uint32_t result = 0;
+    for (unsigned row = 0; row < 8; ++row)
+      if (operands.get(4) >> row & 1)
+        result |= (row & 4 ? a : ~a) & (row & 2 ? b : ~b) & (row & 1 ? c : ~c);
+    operands.set(0, 0, result);
+  };
+}
+
 static float flushSubnormal(float x) {
   return std::fpclassify(x) == FP_SUBNORMAL ? std::copysign(0.0f, x) : x;
 }
@@ -218,6 +232,7 @@ llvm::ArrayRef<Family> emulator::getScalarFamilies() {
       {"setp", decodeComparison},
       {"selp", decodeSelect},
       {"prmt", decodePermute},
+      {"lop3", decodeLogic},
       {"ex2", decodeUnary<exp2f>},
       {"lg2", decodeUnary<log2f>},
       {"sin", decodeUnary<sinf>},

@@ -45,6 +45,11 @@ SmallVector<Merge> chooseWindowMerges(ReadOp window,
                                       ArrayRef<StringAttr> summed,
                                       const KernelFacts &facts);
 
+/// Gives nothing unless the kernel's contractions have few columns, and so only
+/// stream their other operand, or that operand is quantised.
+std::optional<Schedule> chooseThinSchedule(const KernelFacts &facts,
+                                           const Target &target);
+
 /// Shrinks the tiles of a schedule without tensor cores until every value fits
 /// its registers, and the reductions fit shared memory.
 void fitBudgets(Schedule &schedule, const KernelFacts &facts,

@@ -74,15 +74,13 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
   if (!isa<transform::YieldOp>(step) &&
       !step.getName().stripDialect().starts_with("kgen."))
     return step.emitOpError("is not one of a schedule's transform.kgen steps");
-  if (isa<transform::DistributeOp>(step) && !target.isGpu)
+  if (isa<transform::DistributeOp, transform::MultiplyInWarpsOp>(step) &&
+      !target.isGpu)
     return refuse("a GPU's threads");
   if (isa<transform::UseTensorCoresOp>(step) && !target.hasWgmma)
     return refuse("wgmma");
-  if (auto work = dyn_cast<transform::AssignWorkOp>(step);
-      work && work.getCluster() > 1 && !target.hasClusters)
-    return refuse("clusters");
-  if (auto spread = dyn_cast<transform::DistributeOp>(step);
-      spread && spread.getCluster() > 1 && !target.hasClusters)
+  if (auto cluster = step.getAttrOfType<IntegerAttr>("cluster");
+      cluster && cluster.getInt() > 1 && !target.hasClusters)
     return refuse("clusters");
   return success();
 }
@@ -158,7 +156,7 @@ static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
   chosen.repacks = repacks;
   chosen.merges = merges;
   chosen.split = split;
-  if (!chosen.tensorCores)
+  if (!chosen.tensorCores && !chosen.warpProducts)
     remarkOnTensorCores(kernel, target);
   auto builder = OpBuilder::atBlockEnd(schedule.getBody());
   buildSequence(builder, kernel, chosen);

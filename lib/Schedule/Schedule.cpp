@@ -13,14 +13,16 @@ Schedule mlir::kgen::chooseSchedule(KernelOp kernel, const Target &target) {
       facts.dims, [](const DimFacts &dim) { return dim.isScanned; });
   if (target.isGpu && scanned != facts.dims.end())
     schedule = chooseScanSchedule(facts, *scanned, target);
-  else if (target.hasWgmma)
+  else if (target.isGpu)
+    schedule = chooseThinSchedule(facts, target);
+  if (!schedule && target.hasWgmma)
     schedule = chooseDirectSchedule(facts, target);
   if (!schedule && target.hasWgmma)
     schedule = chooseTensorCoreSchedule(facts, target);
   if (!schedule)
     schedule = target.isGpu ? chooseThreadSchedule(facts, target)
                             : chooseCpuSchedule(facts, target);
-  if (!schedule->tensorCores)
+  if (!schedule->tensorCores && !schedule->warpProducts)
     fitBudgets(*schedule, facts, target);
   // Dealing these out to blocks would repeat a reduction.
   for (const DimFacts &dim : facts.dims)
@@ -64,6 +66,11 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
         cores->pingPong, cores->isDirect);
   if (schedule.promoteEvery)
     transform::PromoteOp::create(builder, loc, kernel, *schedule.promoteEvery);
+  if (const auto &products = schedule.warpProducts)
+    transform::MultiplyInWarpsOp::create(
+        builder, loc, kernel, products->rows.getValue(),
+        withoutOnes(products->warps), withoutOnes(schedule.vectors),
+        schedule.cluster, products->isReadOnce);
   if (!schedule.threads.empty())
     transform::DistributeOp::create(
         builder, loc, kernel, withoutOnes(schedule.threads),

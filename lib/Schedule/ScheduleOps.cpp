@@ -9,6 +9,7 @@
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
+#include "WarpProducts.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
 using namespace mlir;
@@ -392,6 +393,21 @@ LogicalResult transform::SplitFloatsOp::applyTo(KernelOp kernel) {
   if (getItems(kernel))
     return emitOpError("must come before transform.kgen.tile");
   return splitFloats(kernel, [&] { return emitOpError(); });
+}
+
+LogicalResult transform::MultiplyInWarpsOp::applyTo(KernelOp kernel) {
+  NamedSizes dims = collectDims(kernel);
+  if (failed(checkOrder(*this, kernel, tile::kLayoutAttrName)) ||
+      failed(checkNames(*this, ArrayRef(getRowsAttr()), dims)))
+    return failure();
+  if (hasScans(kernel) || getItems(kernel)->hasAttr(kAlignedAttrName))
+    return emitOpError(
+        "needs a kernel without scans, and tiles without `align`");
+  if (auto work = kernel->getAttrOfType<tile::WorkAttr>(tile::kWorkAttrName);
+      work && work.getCluster() > 1 && getCluster() > 1)
+    return refuseTwoClusters(*this);
+  return layOutWarpProducts(*this, kernel, dims, getNamedSizes(getWarps()),
+                            getNamedSizes(getVectors()));
 }
 
 LogicalResult transform::AssignWorkOp::applyTo(KernelOp kernel) {

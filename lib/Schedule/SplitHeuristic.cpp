@@ -65,6 +65,9 @@ static double countWaysToFill(const Draft &draft, const Target &target) {
   int64_t threads = 1;
   for (int64_t count : llvm::make_second_range(draft.schedule.threads))
     threads *= count;
+  // A block of a thin product keeps a multiprocessor busy.
+  if (draft.schedule.warpProducts)
+    threads = kResidentThreads * draft.schedule.cluster;
   bool ownsMultiprocessor = draft.schedule.tensorCores || !target.isGpu;
   // A cluster's threads may fill more than one multiprocessor.
   auto wave = static_cast<double>(
@@ -105,6 +108,8 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
     return {dim.name, 1};
 
   double ways = 1;
+  if (draft.schedule.warpProducts)
+    itemBytes /= static_cast<double>(draft.schedule.cluster);
   if (itemBytes >= kLeastBytesToSplit)
     ways = std::min({countWaysToFill(draft, target),
                      itemBytes / kLeastBytesPerPart,

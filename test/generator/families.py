@@ -15,6 +15,24 @@ def choose_operand_type(d: Definition) -> str:
     return d.dice.choice(HALVES * 8 + FLOAT8S + ["float32", "float32"])
 
 
+def read_packed(d: Definition, indices: Sequence[str], along: str, dtype: str) -> str:
+    """Weights of a few bits, several to an element, with a zero point and a scale for each group."""
+    dice = d.dice
+
+    def read(every: int, own_type: str) -> str:
+        shape = [f"({i.upper()} + {every - 1}) // {every}" if i == along else i.upper() for i in indices]
+        return f"{d.add_input(shape, own_type)}[{','.join(f'{i} // {every}' if i == along else i for i in indices)}]"
+
+    holder, width = dice.choice([("uint8", 8), ("uint8", 8), ("int8", 8), ("int32", 32)])
+    bits, group = dice.choice([2, 4, 4, 4, 8]), dice.choice([16, 32, 48, 128])
+    count, half = width // bits, 2 ** (bits - 1)
+    place = dice.choice([f"({along} % {count})", f"({count - 1} - ({along} & {count - 1}))"])
+    field = f"({read(count, holder)} >> {bits} * {place}) {dice.choice([f'& {2 * half - 1}', f'% {2 * half}'])}"
+    zero = dice.choice([None, None, "uint8", dtype])
+    centred = dice.choice([f"({field})", f"(({field}) ^ {half})"]) + f" - {read(group, zero) if zero else half}"
+    return f"(({centred}) * {read(group, dice.choice([dtype, dtype, 'float32']))})"
+
+
 def read_operand(d: Definition, batch: Sequence[str], matrix: Sequence[str], dtype: str) -> str:
     """An operand of a product, in any order and perhaps computed."""
     dice, indices = d.dice, maybe_shuffled(d, [*batch, *d.dice.shuffled(matrix)])
@@ -33,6 +51,8 @@ def read_operand(d: Definition, batch: Sequence[str], matrix: Sequence[str], dty
         lambda: f"({d.read(indices, dtype)} + 1)",
         lambda: f"({d.read(indices, 'int8')} / 128)",
         lambda: f"((({d.read(indices, 'uint8')} >> 4 * ({other} % 2) & 15) - 8) / 8)",
+        lambda: read_packed(d, indices, other, dtype),
+        lambda: read_packed(d, indices, indices[-1], dtype),
         lambda: f"({d.read(indices, dtype)} if {matrix[0]} >= {matrix[1]} else 0)",
         lambda: f"pad({at(f'{other} + {dice.choice([-8, -1, 3, 8, 64])}')}, {dice.choice([0, 0, 1])})",
         lambda: at(d.read([other], "int32", "at")),

@@ -138,6 +138,24 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
     return [tile_step(dice, kernel, tile), f"use_tensor_cores %kernel {choices}"]
 
 
+def draw_warp_product_steps(dice: Dice, kernel: Kernel, cluster: int) -> list[str]:
+    own, other = dice.shuffled(kernel.products[0][:2])
+    summed = [dim for dim in own if dim not in kernel.products[0][2]]
+    roles = [[dim for dim in own if dim not in other], [dim for dim in other if dim not in own], summed]
+    if not all(roles):
+        return []
+    rows, columns, terms = (max(dims, key=kernel.sizes.__getitem__) for dims in roles)
+    warps = {rows: dice.choice([1, 1, 2]), terms: cluster * dice.choice([1, 2, 4])}
+    vectors = {rows: dice.choice([2, 2, 2, 8]), terms: dice.choice([4, 8, 8, 16, 32])}
+    tile = {columns: dice.choice([8, 16, 24]), rows: 8 * warps[rows] * vectors[rows]}
+    tile[terms] = 4 * warps[terms] * vectors[terms]
+    tile[dice.choice([rows, terms])] *= dice.choice([1, 2, 3]) if math.prod(vectors.values()) < 64 else 1
+    if kernel.count_visits(tile, tile) > MOST_VISITS:
+        return []
+    step = f'multiply_in_warps %kernel rows "{rows}" warps {format_sizes(warps)} vectors {format_sizes(vectors)}'
+    return [tile_step(dice, kernel, tile), f"{step} cluster {cluster}{' read_once' if dice.chance(0.5) else ''}"]
+
+
 def draw_work_step(dice: Dice, kernel: Kernel, has_clusters: bool) -> str:
     step = "assign_work %kernel"
     if dice.chance(0.7):
@@ -155,6 +173,10 @@ def draw_steps(dice: Dice, kernel: Kernel, target: str) -> list[str]:
     has_clusters = target == "sm_90a"
     if target == "cpu":
         steps = draw_cpu_steps(dice, kernel)
+    elif kernel.products and dice.chance(0.25):
+        cluster = dice.choice([1, 1, 2, 4]) if has_clusters else 1
+        steps = draw_warp_product_steps(dice, kernel, cluster)
+        has_clusters &= cluster == 1
     elif target == "sm_90a" and kernel.products and dice.chance(0.85):
         steps = draw_tensor_core_steps(dice, kernel)
     else:

@@ -17,6 +17,7 @@ BUDGETS = {
     "shared memory": r"bytes of shared memory",
     "tile size": r"but the CPU takes at most",
     "tensor-core shape": r"use_tensor_cores' op needs|compete for the same threads|tile in shared memory needs",
+    "warp products": r"multiply_in_warps' op (needs 16-bit|needs a kernel without|cannot spread)",
     "scans": r"a kernel with scans",
     "tensor-core operand": r"depends on a reduction",
 }
@@ -24,6 +25,7 @@ BUDGETS = {
 # What shows in `--emit nvvm` when a program reaches a part of the hardware.
 FEATURES = {
     "wgmma": r"wgmma\.mma_async",
+    "mma.sync": r"nvvm\.mma\.sync",
     "TMA load": r"cp\.async\.bulk\.tensor\.shared",
     "im2col": r"im2col",
     "TMA store": r"cp\.async\.bulk\.tensor\.global",

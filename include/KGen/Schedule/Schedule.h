@@ -27,6 +27,11 @@ struct Schedule {
     bool pingPong;
     bool isDirect = false;
   };
+  struct WarpProducts {
+    StringAttr rows;
+    NamedSizes warps;
+    bool isReadOnce;
+  };
   struct Work {
     int64_t blocks = 0;
     StringAttr along = {};
@@ -48,6 +53,8 @@ struct Schedule {
   int64_t cluster = 1;
   std::optional<TensorCores> tensorCores;
   std::optional<int64_t> promoteEvery;
+  /// It takes the `vectors` and the `cluster` in place of `threads`.
+  std::optional<WarpProducts> warpProducts;
   std::optional<Work> work;
 };
 

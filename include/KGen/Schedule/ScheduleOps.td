@@ -147,6 +147,27 @@ def Schedule_UseTensorCoresOp : Schedule_Op<"use_tensor_cores",
   }];
 }
 
+def Schedule_MultiplyInWarpsOp : Schedule_Op<"multiply_in_warps",
+    (ins StrAttr:$rows, Schedule_Sizes:$warps, Schedule_Sizes:$vectors,
+         DefaultValuedAttr<Schedule_Between<1, 8>, "1">:$cluster,
+         UnitAttr:$read_once),
+    "`rows` $rows `warps` custom<NamedSizes>($warps) "
+    # "`vectors` custom<NamedSizes>($vectors) (`cluster` $cluster^)? "
+    # "(`read_once` $read_once^)?"> {
+  let summary = "Runs thin contractions on tensor cores, straight from memory";
+  let description = [{
+    Takes the place of `distribute`. The `warps` share out the tile's `rows` and
+    its sum, and their threads load runs as long as `vectors` says. With
+    `cluster`, that many blocks share out the warps along the sum. With
+    `read_once`, caches do not keep the operand that has the rows.
+
+    ```mlir
+    transform.kgen.multiply_in_warps %kernel rows "n" warps [k = 8]
+        vectors [k = 8] cluster 2 read_once
+    ```
+  }];
+}
+
 def Schedule_AssignWorkOp : Schedule_Op<"assign_work",
     (ins DefaultValuedAttr<Schedule_Between<0, 1048576>, "0">:$blocks,
          OptionalAttr<StrAttr>:$along,

@@ -7,6 +7,7 @@
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
+#include "KGen/Dialect/Tile/IR/OperandOps.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 #include "mlir/IR/IRMapping.h"
@@ -20,14 +21,22 @@ namespace mlir::kgen {
 using namespace mlir;
 using namespace mlir::kgen;
 
+/// The rows of the kernel's products, or null unless tensor cores run them.
+static StringAttr findRows(KernelOp kernel) {
+  if (auto fragments =
+          kernel->getAttrOfType<tile::LayoutAttr>(tile::kFragmentsAttrName))
+    return fragments.getSpreads().front().getDim();
+  auto cores =
+      kernel->getAttrOfType<tile::TensorCoresAttr>(tile::kTensorCoresAttrName);
+  return cores ? cores.getRows() : StringAttr();
+}
+
 namespace {
 
 class TileEmitter {
 public:
   explicit TileEmitter(KernelOp kernel)
-      : builder(kernel.getLoc(), kernel.getContext()),
-        tensorCores(kernel->getAttrOfType<tile::TensorCoresAttr>(
-            tile::kTensorCoresAttrName)) {}
+      : builder(kernel.getLoc(), kernel.getContext()), rows(findRows(kernel)) {}
 
   /// Emits the tile form of the ops of `source` at the end of `target`.
   LogicalResult convert(Block &source, Block &target);
@@ -59,7 +68,7 @@ private:
   LogicalResult emitStructure(Operation *op);
 
   ImplicitLocOpBuilder builder;
-  tile::TensorCoresAttr tensorCores;
+  StringAttr rows;
 };
 
 } // namespace
@@ -160,7 +169,7 @@ Value TileEmitter::emitMma(linalg::ContractOp op) {
   OperandTypes types(op);
   operands = {convertElements(operands[0], types.lhs),
               convertElements(operands[1], types.rhs)};
-  if (!hasDim(operands[0], tensorCores.getRows()))
+  if (!hasDim(operands[0], rows))
     std::swap(operands[0], operands[1]);
   Value init = values.lookup(op.getOutputs().front());
   return tile::MmaOp::create(builder, init.getType(), operands[0], operands[1],
@@ -230,7 +239,7 @@ LogicalResult TileEmitter::convert(Operation *op) {
                                            : emitElementwise(generic);
       })
       .Case([&](linalg::ContractOp contract) {
-        define(tensorCores ? emitMma(contract) : emitProducts(contract));
+        define(rows ? emitMma(contract) : emitProducts(contract));
       })
       .Case([&](linalg::FillOp fill) {
         define(getLike(fill.value(), getTileType(fill.getType(0))));

@@ -3,6 +3,7 @@
 
 #include "KGen/Conversion/Bits.h"
 #include "Lowerings.h"
+#include "Operands.h"
 #include "RaggedRow.h"
 #include "RegisterDistance.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -34,12 +35,18 @@ public:
 
   /// The registers of each vector, in order.
   SmallVector<SmallVector<int64_t>> getVectors() const;
-  SmallVector<Value> load();
+  SmallVector<Value> load(bool isReadOnce);
   /// Does nothing unless `condition`, which may be null for true.
   void store(ArrayRef<Value> vectors, Value condition);
 
   /// LLVM knows neither float8 nor signs, and a bool takes a byte.
   bool isHeldAsBits() const { return type.getElementTypeBitWidth() <= 8; }
+
+  /// Whether alignment, or the lack of runs, leaves a tile only small accesses.
+  bool isPiecemeal() const {
+    return layout.getSpreads().size() > 1 &&
+           2 * width * getElementBytes() < kWidestAccessBytes;
+  }
 
 private:
   Type getElementType() const {
@@ -194,14 +201,17 @@ SmallVector<SmallVector<int64_t>> Access::getVectors() const {
   return vectors;
 }
 
-SmallVector<Value> Access::load() {
+SmallVector<Value> Access::load(bool isReadOnce) {
   if (isRagged)
     return getRow({}).load();
+  auto *read = isReadOnce && width * getElementBytes() == kWidestAccessBytes
+                   ? loadOnceIf
+                   : loadIf;
   return llvm::map_to_vector(getVectors(), [&](ArrayRef<int64_t> registers) {
     RegisterIndex index = splitRegister(layout, registers.front());
     Value address = getAddress(index);
-    return loadIf(checkBounds(subscripts, index, {}), getVectorType(), address,
-                  thread);
+    return read(checkBounds(subscripts, index, {}), getVectorType(), address,
+                thread);
   });
 }
 
@@ -220,9 +230,12 @@ void Access::store(ArrayRef<Value> vectors, Value condition) {
 
 void tile::lower(LoadOp load, Thread &thread) {
   Access access(load, thread);
+  if (access.isPiecemeal() && tryLoadShifted(load, thread))
+    return;
   Registers elements(getLayout(load.getType()).countRegisters());
   for (auto [vector, registers] :
-       llvm::zip(access.load(), access.getVectors())) {
+       llvm::zip(access.load(load->hasAttr(kReadOnceAttrName)),
+                 access.getVectors())) {
     for (auto [lane, number] : llvm::enumerate(registers)) {
       Value element = vector::ExtractOp::create(thread.builder, vector,
                                                 static_cast<int64_t>(lane));

@@ -7,7 +7,9 @@
 // In a loop, rounds use two buffers and two mbarriers in turn. A warp sends for
 // round r + 2 only after every warp has sent for r + 1, and so has read r.
 
+#include "KGen/Conversion/Bits.h"
 #include "Lowerings.h"
+#include "Operands.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
@@ -71,18 +73,60 @@ static void send(Value word, Integer slot, Integer barrier, Value rank,
       LLVM::TailCallKind::None, LLVM::AsmDialectAttr(), ArrayAttr());
 }
 
+namespace {
+
+/// One round of sending and waiting.
+class Round {
+public:
+  explicit Round(Thread &thread)
+      : thread(thread), number(count(thread)),
+        barrier(number % kBuffers * kBarrierBytes + createBarriers(thread)) {}
+
+  /// The offset of this round's buffer of so many bytes.
+  Integer allocate(int64_t bytes) {
+    return number % kBuffers * bytes +
+           thread.allocateShared(kBuffers * bytes, kExchangeSlotBytes);
+  }
+
+  void expect(int64_t bytes) {
+    thread.when(thread.getId().equals(0), [&] {
+      NVVM::MBarrierArriveExpectTxOp::create(
+          thread.builder, TypeRange(), thread.getSharedPointer(barrier),
+          thread.i32(bytes), NVVM::MemScopeKind::CTA, /*relaxed=*/false,
+          /*predicate=*/Value());
+    });
+  }
+
+  void send(Value word, Integer slot, Value rank) {
+    ::send(word, slot, barrier, rank, thread);
+  }
+
+  void wait() {
+    constexpr int64_t kPatienceNanoseconds = 10'000'000;
+    NVVM::MBarrierTryWaitParityOp::create(
+        thread.builder, thread.getSharedPointer(barrier), number / kBuffers % 2,
+        thread.i32(kPatienceNanoseconds));
+  }
+
+private:
+  static Integer count(Thread &thread) {
+    Value counter = thread.createCounter();
+    Integer earlier = thread.wrap(LLVM::LoadOp::create(
+        thread.builder, thread.builder.getI32Type(), counter));
+    LLVM::StoreOp::create(thread.builder, earlier + 1, counter);
+    return earlier;
+  }
+
+  Thread &thread;
+  Integer number, barrier;
+};
+
+} // namespace
+
 SmallVector<Integer> tile::exchangeInCluster(ArrayRef<Value> values,
                                              Thread &thread) {
-  constexpr int64_t kPatienceNanoseconds = 10'000'000;
-  ImplicitLocOpBuilder &builder = thread.builder;
   int64_t warps = thread.teamSize / kWarpSize;
-  int64_t barriers = createBarriers(thread);
-  Value counter = thread.createCounter();
-  Integer round =
-      thread.wrap(LLVM::LoadOp::create(builder, builder.getI32Type(), counter));
-  LLVM::StoreOp::create(builder, round + 1, counter);
-  Integer barrier = round % kBuffers * kBarrierBytes + barriers;
-
+  Round round(thread);
   SmallVector<Integer> arrays;
   SmallVector<Value> words;
   int64_t bytes = 0;
@@ -90,26 +134,46 @@ SmallVector<Integer> tile::exchangeInCluster(ArrayRef<Value> values,
     unsigned width = std::max(value.getType().getIntOrFloatBitWidth(), 32U);
     words.push_back(thread.wrap(value).to(width));
     bytes += warps * width / 8;
-    int64_t arrayBytes = warps * kExchangeSlotBytes;
-    arrays.push_back(
-        round % kBuffers * arrayBytes +
-        thread.allocateShared(kBuffers * arrayBytes, kExchangeSlotBytes));
+    arrays.push_back(round.allocate(warps * kExchangeSlotBytes));
   }
 
-  thread.when(thread.getId().equals(0), [&] {
-    NVVM::MBarrierArriveExpectTxOp::create(
-        builder, TypeRange(), thread.getSharedPointer(barrier),
-        thread.i32(bytes), NVVM::MemScopeKind::CTA, /*relaxed=*/false,
-        /*predicate=*/Value());
-  });
+  round.expect(bytes);
   // Each of the first lanes serves one block.
   thread.when(thread.getLane() < thread.teamBlocks, [&] {
     Integer slot = thread.getTeamId() / kWarpSize * kExchangeSlotBytes;
     for (auto [word, array] : llvm::zip(words, arrays))
-      send(word, array + slot, barrier, thread.getLane(), thread);
+      round.send(word, array + slot, thread.getLane());
   });
-  NVVM::MBarrierTryWaitParityOp::create(
-      builder, thread.getSharedPointer(barrier), round / kBuffers % 2,
-      thread.i32(kPatienceNanoseconds));
+  round.wait();
   return arrays;
+}
+
+SmallVector<Registers> tile::scatterInCluster(ArrayRef<Registers> words,
+                                              Thread &thread) {
+  constexpr int64_t kWordBytes = 4;
+  ImplicitLocOpBuilder &builder = thread.builder;
+  int64_t count = std::ssize(words.front());
+  int64_t arrayBytes = thread.teamSize * kWordBytes;
+  Round round(thread);
+  Integer arrays = round.allocate(count * arrayBytes);
+  auto getSlot = [&](int64_t number, Integer sender) {
+    return arrays + sender * kWordBytes + number * arrayBytes;
+  };
+
+  round.expect(count * arrayBytes);
+  for (int64_t rank : llvm::seq(thread.teamBlocks))
+    for (int64_t number : llvm::seq(count))
+      round.send(toBits(builder, words[rank][number]),
+                 getSlot(number, thread.getTeamId()), thread.i32(rank));
+  round.wait();
+
+  SmallVector<Registers> received(thread.teamBlocks);
+  int64_t threads = thread.teamSize / thread.teamBlocks;
+  for (int64_t rank : llvm::seq(thread.teamBlocks))
+    for (int64_t number : llvm::seq(count))
+      received[rank].push_back(
+          LLVM::LoadOp::create(builder, words[rank][number].getType(),
+                               thread.getSharedPointer(getSlot(
+                                   number, thread.getId() + rank * threads))));
+  return received;
 }

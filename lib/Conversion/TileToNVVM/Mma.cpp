@@ -3,6 +3,7 @@
 
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "Lowerings.h"
+#include "WordPacker.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -165,13 +166,13 @@ SmallVector<int64_t> Product::getFragment(int64_t slab, StringAttr dim,
 SmallVector<Value> Product::packLhs() {
   SmallVector<Value> words;
   const Registers &elements = thread.get(mma.getLhs());
+  WordPacker packer(thread, cast<FloatType>(elements.front().getType()));
   for (int64_t slab : llvm::seq(slabs)) {
     SmallVector<int64_t> numbers = getFragment(
         slab, summed, 0, steps * depth, getLayout(mma.getLhs().getType()));
     for (size_t at = 0; at < numbers.size(); at += 2)
-      words.push_back(LLVM::BitcastOp::create(
-          thread.builder, thread.builder.getI32Type(),
-          thread.pack({elements[numbers[at]], elements[numbers[at + 1]]})));
+      words.push_back(
+          packer.pack(elements[numbers[at]], elements[numbers[at + 1]]));
   }
   return words;
 }

@@ -77,12 +77,12 @@ void Thread::unflatten(ValueRange tiles, ValueRange values) {
   }
 }
 
-Integer Thread::getPosition(ArrayRef<Digit> digits) {
+Integer Thread::getPosition(ArrayRef<Digit> digits, Integer otherId) {
   Integer position = i32(0);
   int64_t weight = 1;
   for (Digit digit : llvm::reverse(digits)) {
     if (!digit.isRegister())
-      position = position + getTeamId() / digit.stride % digit.size * weight;
+      position = position + otherId / digit.stride % digit.size * weight;
     weight *= digit.size;
   }
   return position;
@@ -124,7 +124,9 @@ Value Thread::widenPacked(Value element) {
       extract.getSource());
   Integer word = wrap(vector::ExtractOp::create(builder, words, lane / 2));
   Value bits = lane % 2 ? word & ~0xffff : word.apply<arith::ShLIOp>(16);
-  return arith::BitcastOp::create(builder, builder.getF32Type(), bits);
+  Value wide = arith::BitcastOp::create(builder, builder.getF32Type(), bits);
+  widened[wide] = element;
+  return wide;
 }
 
 void Thread::when(Value condition, function_ref<void()> body) {

@@ -61,7 +61,10 @@ public:
   void unflatten(ValueRange tiles, ValueRange values);
 
   /// This thread's part of its positions along a dimension.
-  Integer getPosition(ArrayRef<Digit> digits);
+  Integer getPosition(ArrayRef<Digit> digits) {
+    return getPosition(digits, getTeamId());
+  }
+  Integer getPosition(ArrayRef<Digit> digits, Integer otherId);
 
   /// Joins scalars into a vector, converting floats in pairs where it can.
   Value pack(ArrayRef<Value> elements);
@@ -69,6 +72,8 @@ public:
   /// A bf16 element of a vector as f32, in one instruction where ptxas would
   /// take two; null for any other value.
   Value widenPacked(Value element);
+  /// The element that each of its results came from.
+  DenseMap<Value, Value> widened;
 
   void when(Value condition, function_ref<void()> body);
   Registers choose(Value condition, TypeRange types,

@@ -3,6 +3,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
+#include "Operands.h"
 #include "RegisterDistance.h"
 #include "Roles.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -162,6 +163,8 @@ void KernelConverter::lowerOp(Operation *op) {
             scf::IfOp>([&](auto each) { lower(each); })
       .Case<LoadOp, StoreOp, ReduceOp, ScanOp, MmaOp, MmaWaitOp, StashOp,
             HandOverOp, TakeOverOp>(
+          [&](auto each) { tile::lower(each, thread); })
+      .Case<WarpMmaOp, AddPartialsOp, RepeatOp, FetchOp, PrefetchOp>(
           [&](auto each) { tile::lower(each, thread); })
       .Case<AcquireOp, ReleaseOp, SkipOp, CopyAsyncOp, GatherAsyncOp,
             StoreAsyncOp, ExchangeOp, ConsumerIdOp, PassTurnOp, AwaitTurnOp>(

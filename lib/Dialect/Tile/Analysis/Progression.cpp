@@ -37,6 +37,12 @@ static std::optional<Progression> multiply(Progression lhs, Progression rhs,
 
 static std::optional<Progression> divide(Progression dividend, int64_t divisor,
                                          int64_t width, bool isRemainder) {
+  if (dividend.step != 0 && dividend.step % divisor == 0)
+    return isRemainder ? Progression{0, std::gcd(dividend.alignment, divisor)}
+                       : Progression{dividend.step / divisor,
+                                     dividend.alignment % divisor == 0
+                                         ? dividend.alignment / divisor
+                                         : 1};
   bool crossesNoMultiple = dividend.step == 0 ||
                            (dividend.step == 1 &&
                             std::gcd(dividend.alignment, divisor) % width == 0);
@@ -101,6 +107,11 @@ ProgressionAnalysis::compute(Value value, StringAttr dim, int64_t width) {
     if (auto divisor = getSmallConstant(op->getOperand(1)); divisor > 0)
       return divide(operands[0], *divisor, width,
                     isa<ModOp, arith::RemUIOp>(op));
+  if (isa<arith::ShRSIOp, arith::ShRUIOp>(op))
+    if (auto count = getSmallConstant(op->getOperand(1));
+        count >= 0 && count < 31)
+      return divide(operands[0], int64_t{1} << *count, width,
+                    /*isRemainder=*/false);
   if (llvm::any_of(operands, [](Progression each) { return each.step != 0; }))
     return std::nullopt;
   if (isa<arith::MinSIOp, arith::MaxSIOp, arith::MinUIOp, arith::MaxUIOp>(op))

@@ -1,5 +1,6 @@
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
 
+#include "KGen/Dialect/Tile/IR/OperandOps.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
 #include "mlir/IR/OpImplementation.h"
 
@@ -26,6 +27,10 @@ void TileDialect::initialize() {
   registerAttributes();
   registerTileOps();
   registerTypes();
+  addOperations<
+#define GET_OP_LIST
+#include "KGen/Dialect/Tile/IR/OperandOps.cpp.inc"
+      >();
   addInterfaces<LayoutAliases>();
 }
 

@@ -1,4 +1,7 @@
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/Tile/Analysis/LinearCondition.h"
+#include "KGen/Dialect/Tile/IR/AsyncOps.h"
+#include "KGen/Dialect/Tile/IR/OperandOps.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 
@@ -14,13 +17,24 @@ using namespace mlir::kgen::tile;
 /// Below this many selects a thread, the branch costs about what it saves.
 constexpr int64_t kMinRegisters = 16;
 
+/// Such an operand is computed and masked two elements at a time, which a
+/// branch would prevent.
+static bool isPackedOperand(Operation *op) {
+  return llvm::any_of(op->getUsers(), [](Operation *user) {
+    return isa<WarpMmaOp>(user) ||
+           (isa<MmaOp>(user) && !user->getBlock()->getOps<FetchOp>().empty()) ||
+           (isa<ConvertOp>(user) && isPackedOperand(user));
+  });
+}
+
 static void branchAround(arith::SelectOp select) {
 
   auto type = dyn_cast<RankedTensorType>(select.getType());
   if (!type || !isa<FloatType>(type.getElementType()) ||
       !isa_and_nonnull<LayoutAttr>(type.getEncoding()) ||
       !matchPattern(select.getFalseValue(), m_Constant()) ||
-      getLayout(type).countRegisters() < kMinRegisters)
+      getLayout(type).countRegisters() < kMinRegisters ||
+      isPackedOperand(select))
     return;
   std::optional<Interior> interior = Interior::match(select.getCondition());
   if (!interior)

@@ -3,8 +3,10 @@
 
 #include "Coalescing.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/Tile/IR/OperandOps.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 #include "LoopCarried.h"
+#include "RawOperands.h"
 #include "Recompute.h"
 #include "Staging.h"
 
@@ -83,6 +85,10 @@ LogicalResult WarpSpecializer::planRings() {
   int64_t cluster = kernel.getGrid() ? kernel.getGrid()->getCluster() : 1;
   DenseSet<Value> staged;
   int phase = 0;
+  // A chain of products has no registers to spare.
+  bool mayComputeOperands = llvm::all_of(products, [](MmaOp mma) {
+    return getCheapSlice(mma.getLhs()).has_value();
+  });
   for (MmaOp mma : products) {
     if (!getCheapSlice(mma.getRhs()))
       return mma.emitError()
@@ -95,8 +101,13 @@ LogicalResult WarpSpecializer::planRings() {
       return mma.emitError("only a 16-bit operand may depend on a reduction or "
                            "be `direct`; do without tensor cores");
     phase += isChained;
-
-    for (Value operand : mma->getOperands().slice(isHeld, 2 - isHeld)) {
+    SmallVector<Value> operands;
+    if (!isHeld && mayComputeOperands)
+      operands = exposeRawOperands(mma, analysis);
+    if (!isHeld && operands.empty())
+      operands.push_back(mma.getLhs());
+    operands.push_back(mma.getRhs());
+    for (Value operand : operands) {
       if (!staged.insert(operand).second)
         continue;
       FailureOr<StagedOperand> plan =
@@ -252,17 +263,27 @@ RolesOp WarpSpecializer::createRoles() {
 }
 
 void WarpSpecializer::acquireSlots(Ring &ring) {
-  for (MmaOp mma : products)
-    for (const StagedOperand &operand : ring.operands)
-      if (operand.value == mma.getLhs() || operand.value == mma.getRhs())
+  for (MmaOp mma : products) {
+    for (const StagedOperand &operand : ring.operands) {
+      if (operand.rawFor == mma)
+        ring.users.insert(operand.value.getDefiningOp());
+      if (operand.rawFor == mma || operand.value == mma.getLhs() ||
+          operand.value == mma.getRhs())
         ring.users.insert(mma);
+    }
+  }
   builder.setInsertionPoint(ring.block->findAncestorOpInBlock(*ring.users[0]));
   auto acquire =
       AcquireOp::create(builder, ring.op.getType().getMatrices(), ring.op);
-  for (auto [operand, matrix] : llvm::zip(ring.operands, acquire.getMatrices()))
+  for (auto [operand, matrix] :
+       llvm::zip(ring.operands, acquire.getMatrices())) {
+    if (operand.rawFor)
+      operand.value.replaceAllUsesWith(
+          FetchOp::create(builder, operand.value.getType(), matrix));
     operand.value.replaceUsesWithIf(matrix, [&](OpOperand &use) {
       return ring.users.contains(use.getOwner()) && use.getOperandNumber() < 2;
     });
+  }
 }
 
 /// Makes every later use of some products go through a wait.

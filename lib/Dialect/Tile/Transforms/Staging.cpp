@@ -103,11 +103,14 @@ FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
 
   StringAttr inner = mma.getSummedDim();
   StringAttr outer =
-      operand == mma.getLhs() ? mma.getRowDim() : mma.getColumnDim();
+      operand == mma.getRhs() ? mma.getColumnDim() : mma.getRowDim();
+  if (operand != mma.getLhs() && operand != mma.getRhs())
+    staged.rawFor = mma;
   int64_t panelWidth = SharedType::kLineBytes * 8 /
                        getElementTypeOrSelf(type).getIntOrFloatBitWidth();
   // wgmma transposes only 16-bit elements. Others are turned by the producer.
-  bool mayTranspose = getElementTypeOrSelf(type).getIntOrFloatBitWidth() == 16;
+  bool mayTranspose =
+      staged.rawFor || getElementTypeOrSelf(type).getIntOrFloatBitWidth() == 16;
   if (!mayTranspose && staged.box && staged.box->innerDim == outer)
     staged.box.reset();
   if (staged.box ? staged.box->innerDim == outer

@@ -25,6 +25,9 @@ struct StagedOperand {
   bool isMulticast = false;
   /// The scalars unless which TMA brings zeros, for a mask of whole tiles.
   SmallVector<Value> conditions = {};
+  /// Set if it is no operand yet, but a box from which the consumers compute
+  /// this product's.
+  MmaOp rawFor = {};
 
   bool isMasked() const {
     return load && load != value.getDefiningOp() && conditions.empty();

@@ -84,6 +84,25 @@ def DeferReductionsPass : Pass<"tile-defer-reductions", "KernelOp"> {
   }];
 }
 
+def MultiplyInWarpsPass : Pass<"tile-multiply-in-warps", "KernelOp"> {
+  let summary = "Lets each warp load and multiply its own share of a product";
+  let description = [{
+    Obeys `tile.fragments`. The operands of each `tile.mma` are computed again
+    in the layouts of `mma.sync`, and what several of their elements share is
+    loaded once. The warps' sums meet after the loops that accumulate them,
+    which changes the order of the additions.
+
+    ```mlir
+    %1 = scf.for ... { %0 = tile.mma %w, %x into %sum ... }
+    ```
+    becomes
+    ```mlir
+    %1 = scf.for ... { %0 = tile.warp_mma %w, %x into %partial ... }
+    %2 = tile.add_partials %1 ...
+    ```
+  }];
+}
+
 def SpecializeWarpsPass : Pass<"tile-specialize-warps", "KernelOp"> {
   let summary = "Feeds the tensor cores from a producer, through rings";
   let description = [{
