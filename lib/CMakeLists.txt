@@ -6,7 +6,7 @@ file(GLOB_RECURSE compiler_sources CONFIGURE_DEPENDS *.cpp)
 list(REMOVE_ITEM compiler_sources ${runtime_sources})
 add_library(KGenObjects OBJECT ${compiler_sources})
 add_dependencies(KGenObjects KGenGenerated)
-target_link_libraries(KGenObjects PUBLIC nlohmann_json::nlohmann_json)
+target_link_libraries(KGenObjects PUBLIC nlohmann_json::nlohmann_json -l:libsqlite3.a)
 target_sources(KGenObjects INTERFACE $<TARGET_OBJECTS:KGenRuntimeObjects>)
 target_precompile_headers(KGenObjects PRIVATE Precompiled.h)
 

@@ -16,6 +16,7 @@ config.test_exec_root = f"{config.kgen_build_dir}/test"
 config.environment["PATH"] = os.pathsep.join(
     [f"{config.kgen_build_dir}/bin", config.llvm_tools_dir, os.environ["PATH"]]
 )
+config.environment["KGEN_RECORDS"] = "none"
 each_operator = Path(config.test_source_root, "Inputs/each_operator.py")
 config.substitutions.append(("%each-operator", f"'{sys.executable}' '{each_operator}' '%s'"))
 

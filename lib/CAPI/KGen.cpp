@@ -9,6 +9,7 @@
 #include "KGen/Runtime/Error.h"
 #include "KGen/Runtime/Executor.h"
 #include "KGen/Runtime/GpuDevice.h"
+#include "KGen/Tune/Records.h"
 
 #include <map>
 #include <mutex>
@@ -169,6 +170,7 @@ compileAndLoad(mlir::ModuleOp module, const ProgramKey &key,
   options.onWarning = [&](llvm::StringRef text) {
     warnings += (text.rtrim() + "\n").str();
   };
+  applyRecord(module, *loaded->device, options);
   if (Error error = compile(module, options).moveInto(loaded->program))
     return error;
   if (Error error =

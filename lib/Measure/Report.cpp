@@ -12,8 +12,7 @@ using Json = nlohmann::ordered_json;
 
 namespace kgen {
 
-/// The tensor cores' dense rate at the card's highest clock, or 0 if unknown.
-static double getPeakFlops(const DeviceFacts &device, unsigned operandBits) {
+double getPeakFlops(const DeviceFacts &device, unsigned operandBits) {
   double halfFlopsPerClock = device.computeCapability == 90   ? 4096
                              : device.computeCapability == 80 ? 2048
                                                               : 0;
@@ -32,8 +31,7 @@ static StringRef getName(Verdict verdict) {
   return names[static_cast<int>(verdict)];
 }
 
-/// Three or four digits and a prefix, as in "12.3 ms" and "712 TFLOP/s".
-static std::string formatQuantity(double value, StringRef unit) {
+std::string formatQuantity(double value, StringRef unit) {
   constexpr StringLiteral prefixes[] = {"n", "u", "m", "", "k",
                                         "M", "G", "T", "P"};
   const StringLiteral *prefix = &prefixes[3];

@@ -11,7 +11,6 @@ using Seconds = Device::Seconds;
 constexpr int64_t rotatedCaches = 4;
 constexpr int64_t mostCopies = 128;
 
-constexpr int64_t mostSamples = 15;
 /// Long enough that the clock's resolution does not matter.
 constexpr Seconds shortestSample{2e-3};
 /// A slower contender does not go through the whole rotation in one sample.
@@ -58,7 +57,7 @@ public:
         batch(rotation), timeout(timeout) {}
 
   /// Warms up, and sizes the samples.
-  Error prepare();
+  Error prepare(int64_t mostSamples);
   /// Does nothing once there are enough.
   Error takeSample();
   Timing getTiming();
@@ -97,7 +96,7 @@ Error Stopwatch::runBatch() {
   return Error::success();
 }
 
-Error Stopwatch::prepare() {
+Error Stopwatch::prepare(int64_t mostSamples) {
   auto runOnce = [&] { return contender(batch.front()); };
   Seconds once;
   if (Error error = measure(runOnce).moveInto(once))
@@ -153,17 +152,17 @@ Timing Stopwatch::getTiming() {
   return {.median = (samples[(count - 1) / 2] + samples[count / 2]) / 2,
           .fastest = samples.front(),
           .slowest = samples.back(),
+          .spread = samples[count - 1 - count / 4] - samples[count / 4],
           .samples = std::ssize(samples)};
 }
 
-Expected<std::vector<Timing>> timeInTurns(Device &device,
-                                          ArrayRef<Contender> contenders,
-                                          ArrayRef<Operands> rotation,
-                                          Seconds timeout) {
+Expected<std::vector<Timing>>
+timeInTurns(Device &device, ArrayRef<Contender> contenders,
+            ArrayRef<Operands> rotation, Seconds timeout, int64_t mostSamples) {
   std::vector<Stopwatch> watches;
   for (const Contender &contender : contenders)
     if (Error error = watches.emplace_back(device, contender, rotation, timeout)
-                          .prepare())
+                          .prepare(mostSamples))
       return error;
   for (int64_t turn = 0; turn < mostSamples; ++turn)
     for (Stopwatch &watch : watches)

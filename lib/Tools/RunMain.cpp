@@ -1,16 +1,14 @@
 // kgen-run: turns flags into a job, or into a compilation alone.
 
+#include "CommonFlags.h"
 #include "KGen/CAPI/Tools.h"
-#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Emulator/Emulator.h"
 #include "KGen/Measure/Report.h"
 #include "KGen/Measure/RingJob.h"
 #include "KGen/Runtime/Error.h"
 #include "KGen/Runtime/Files.h"
 #include "KGen/Runtime/GpuDevice.h"
-#include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/CommandLine.h"
-#include "llvm/Support/FileSystem.h"
+#include "KGen/Tune/Records.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace llvm;
@@ -22,38 +20,11 @@ using mlir::kgen::Target;
 
 constexpr StringLiteral toolName = "kgen-run";
 constexpr unsigned mostMultiprocessors = 1024;
-constexpr int64_t mostScheduleBytes = 1 << 20;
 
 namespace {
-enum class DeviceKind { Any, Gpu, Cpu, Emulator };
-
-struct Flags {
-  cl::OptionCategory category{"kgen-run options"};
-  cl::cat own{category};
-
-  cl::opt<std::string> definition{cl::Positional, cl::Required, own,
-                                  cl::desc("DEFINITION.json | MODULE.mlir")};
-  cl::opt<DeviceKind> device{
-      "device", own, cl::init(DeviceKind::Any),
-      cl::desc("Where to run (default: the GPU if there is one, else the CPU)"),
-      cl::values(
-          clEnumValN(DeviceKind::Gpu, "gpu", "An NVIDIA GPU"),
-          clEnumValN(DeviceKind::Cpu, "cpu", "All cores of this machine"),
-          clEnumValN(DeviceKind::Emulator, "emulator",
-                     "The GPU's kernels, run on the CPU"))};
-  cl::opt<std::string> target{
-      "target", own, cl::value_desc("name"),
-      cl::desc("sm_90a, sm_80 or cpu (default: the device's own)")};
-  cl::list<std::string> axes{"axis", own, cl::value_desc("NAME=SIZE"),
-                             cl::desc("Replace an axis's size; repeatable")};
-  cl::opt<std::string> inputs{
-      "inputs", own, cl::value_desc("file"),
-      cl::desc("Read the inputs from safetensors (default: random values)")};
+struct Flags : CommonFlags {
   cl::opt<std::string> outputs{"outputs", own, cl::value_desc("file"),
                                cl::desc("Write the outputs as safetensors")};
-  cl::opt<std::string> schedule{
-      "schedule", own, cl::value_desc("file"),
-      cl::desc("Use this schedule (default: the heuristic's)")};
   cl::opt<bool> naive{"naive", own,
                       cl::desc("Run plain loops in place of a schedule")};
   cl::opt<bool> ring{
@@ -62,9 +33,6 @@ struct Flags {
       "resident", own, cl::CommaSeparated, cl::value_desc("name,..."),
       cl::desc(
           "The inputs that a ring loads once; the others are its request")};
-  cl::opt<uint64_t> seed{
-      "seed", own, cl::init(0), cl::value_desc("number"),
-      cl::desc("Seed the inputs, the check's sample and the emulator's order")};
   cl::opt<unsigned> sms{"sms", own, cl::value_desc("count"),
                         cl::init(EmulatorOptions().multiprocessors),
                         cl::desc("The emulator's multiprocessors")};
@@ -73,7 +41,6 @@ struct Flags {
       cl::desc("Check a sample if everything would take longer (default: 10)")};
   cl::opt<bool> noCheck{"no-check", own, cl::desc("Skip the check")};
   cl::opt<bool> noTime{"no-time", own, cl::desc("Skip the timing")};
-  cl::opt<bool> json{"json", own, cl::desc("Report as JSON")};
   cl::opt<std::string> emit{
       "emit", own, cl::value_desc("stage"),
       cl::desc(
@@ -119,23 +86,6 @@ static Error checkFlags(const Flags &flags) {
   return Error::success();
 }
 
-static Expected<std::optional<Target>> getTarget(const Flags &flags) {
-  if (!flags.target.getNumOccurrences())
-    return std::nullopt;
-  std::optional<Target> target = mlir::kgen::findTarget(flags.target);
-  if (!target)
-    return badInput(
-        "there is no target '" + flags.target + "'; the choices are " +
-        join(map_range(mlir::kgen::getTargets(),
-                       [](const Target &known) { return known.name; }),
-             ", "));
-  if (flags.device != DeviceKind::Any &&
-      target->isGpu == (flags.device == DeviceKind::Cpu))
-    return badInput("the target '" + flags.target +
-                    "' does not run on that --device");
-  return target;
-}
-
 static Expected<std::unique_ptr<Device>>
 openDevice(const Flags &flags, const std::optional<Target> &target) {
   if (flags.device == DeviceKind::Emulator)
@@ -151,22 +101,9 @@ openDevice(const Flags &flags, const std::optional<Target> &target) {
   return std::make_unique<CpuDevice>();
 }
 
-static Expected<std::string> readSchedule(const std::string &path) {
-  uint64_t size = 0;
-  if (std::error_code code = sys::fs::file_size(path, size))
-    return badInput("cannot read '" + path + "': " + code.message());
-  if (size == 0 || size > mostScheduleBytes)
-    return badInput("the schedule '" + path + "' has " + Twine(size) +
-                    " bytes, but must have from 1 to " +
-                    Twine(mostScheduleBytes));
-  auto file = MemoryBuffer::getFile(path);
-  if (!file)
-    return badInput("cannot read '" + path + "': " + file.getError().message());
-  return (*file)->getBuffer().str();
-}
-
 /// Without a device, the target keeps its own count of multiprocessors.
-static Expected<CompileOptions> getCompileOptions(const Flags &flags,
+static Expected<CompileOptions> getCompileOptions(ModuleOp definition,
+                                                  const Flags &flags,
                                                   std::optional<Target> target,
                                                   const Device *device) {
   CompileOptions options;
@@ -178,31 +115,19 @@ static Expected<CompileOptions> getCompileOptions(const Flags &flags,
   if (makesRing(flags))
     options.ring.emplace(flags.resident.begin(), flags.resident.end());
   options.onWarning = [](StringRef text) { errs() << text.rtrim() << '\n'; };
-  if (flags.schedule.getNumOccurrences())
-    if (Error error = readSchedule(flags.schedule).moveInto(options.schedule))
-      return error;
+  if (Error error = flags.readSchedule().moveInto(options.schedule))
+    return error;
+  if (device && !flags.naive &&
+      applyRecord(definition, *device, options, flags.records))
+    WithColor::note(errs(), toolName)
+        << "using the tuned schedule; --records none gives the heuristic's\n";
   return options;
-}
-
-static Error settleSizes(ModuleOp definition, const Flags &flags,
-                         const std::optional<SafetensorsFile> &data) {
-  mlir::kgen::GivenSizes given;
-  for (const std::string &axis : flags.axes)
-    if (Error error =
-            mlir::kgen::parseAxisSize(axis).moveInto(given.axes.emplace_back()))
-      return error;
-  // The file may hold other tensors too, as a checkpoint does.
-  if (data)
-    definition.walk([&](mlir::kgen::InputOp input) {
-      if (const TensorView *tensor = data->find(input.getName()))
-        given.inputs.push_back({tensor->name, tensor->shape});
-    });
-  return mlir::kgen::resolveSizes(definition, given).takeError();
 }
 
 /// The options for compiling alone, where code for a GPU that is not here is
 /// for the tuned target.
-static Expected<CompileOptions> getOfflineOptions(const Flags &flags,
+static Expected<CompileOptions> getOfflineOptions(ModuleOp definition,
+                                                  const Flags &flags,
                                                   std::optional<Target> target,
                                                   bool needsGpu) {
   needsGpu |= flags.device == DeviceKind::Gpu || makesRing(flags);
@@ -211,14 +136,14 @@ static Expected<CompileOptions> getOfflineOptions(const Flags &flags,
     fallback = mlir::kgen::findTarget("sm_90a");
   std::optional<std::unique_ptr<Device>> device =
       expectedToOptional(openDevice(flags, fallback));
-  return device ? getCompileOptions(flags, target, device->get())
-                : getCompileOptions(flags, fallback, nullptr);
+  return device ? getCompileOptions(definition, flags, target, device->get())
+                : getCompileOptions(definition, flags, fallback, nullptr);
 }
 
 static Error explain(ModuleOp definition, const Flags &flags,
                      std::optional<Target> target) {
   Expected<CompileOptions> options =
-      getOfflineOptions(flags, target, /*needsGpu=*/false);
+      getOfflineOptions(definition, flags, target, /*needsGpu=*/false);
   if (!options)
     return options.takeError();
   Expected<std::string> text = mlir::kgen::explain(definition, *options);
@@ -234,7 +159,8 @@ static Error emit(ModuleOp definition, const Flags &flags,
   if (!artifact)
     return artifact.takeError();
   Expected<CompileOptions> options = getOfflineOptions(
-      flags, target, *artifact == Artifact::NVVM || *artifact >= Artifact::PTX);
+      definition, flags, target,
+      *artifact == Artifact::NVVM || *artifact >= Artifact::PTX);
   if (!options)
     return options.takeError();
 
@@ -264,7 +190,7 @@ static Error runAndReport(ModuleOp definition, const Flags &flags,
                          Device::Seconds(flags.checkSeconds.getValue())};
   if (data)
     options.inputs = data->getTensors();
-  if (Error error = getCompileOptions(flags, target, device->get())
+  if (Error error = getCompileOptions(definition, flags, target, device->get())
                         .moveInto(options.compile))
     return error;
 
@@ -288,20 +214,15 @@ static Error runAndReport(ModuleOp definition, const Flags &flags,
 static Error run(const Flags &flags) {
   if (Error error = checkFlags(flags))
     return error;
-  Expected<std::optional<Target>> target = getTarget(flags);
+  Expected<std::optional<Target>> target = flags.getTarget();
   if (!target)
     return target.takeError();
 
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
-  auto definition = mlir::kgen::loadDefinition(flags.definition, context);
+  std::optional<SafetensorsFile> data;
+  auto definition = flags.load(context, data);
   if (!definition)
     return definition.takeError();
-  std::optional<SafetensorsFile> data;
-  if (flags.inputs.getNumOccurrences())
-    if (Error error = SafetensorsFile::open(flags.inputs).moveInto(data))
-      return error;
-  if (Error error = settleSizes(**definition, flags, data))
-    return error;
   if (flags.explain)
     return explain(**definition, flags, *target);
   if (flags.emit.getNumOccurrences())
@@ -313,16 +234,8 @@ int kgen_run_main(int argc, char **argv) {
   // LLVM registers hundreds of options of its own, which are not for users.
   cl::ResetCommandLineParser();
   Flags flags;
-  cl::HideUnrelatedOptions(flags.category);
-  if (!cl::ParseCommandLineOptions(
-          argc, argv, "Compiles an operator, checks it and times it.\n",
-          &errs()))
+  if (!flags.parse(argc, argv,
+                   "Compiles an operator, checks it and times it.\n"))
     return static_cast<int>(ErrorKind::BadInput);
-
-  Error error = run(flags);
-  if (!error)
-    return 0;
-  Failure failure = takeFailure(std::move(error));
-  WithColor::error(errs(), toolName) << StringRef(failure.text).rtrim() << '\n';
-  return static_cast<int>(failure.kind);
+  return finish(toolName, run(flags));
 }

@@ -200,6 +200,7 @@ def fault_of_run(trial: Trial, kgen_run: str) -> str | None:
 
 
 def main() -> bool:
+    os.environ["KGEN_RECORDS"] = "none"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("kgen_run")
     args = parser.parse_args()

@@ -175,6 +175,7 @@ def time_all(cases, args):
 
 
 def main():
+    os.environ["KGEN_RECORDS"] = "none"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
         "--cases",

@@ -118,6 +118,7 @@ def run_program(number: int, runner: Runner, flags: argparse.Namespace) -> Tally
 
 
 def main() -> int:
+    os.environ["KGEN_RECORDS"] = "none"
     flags = parse_flags()
     runner = Runner(flags.kgen_run, flags.wrap, flags.timeout)
     start = time.monotonic()

@@ -8,6 +8,12 @@
 
 namespace kgen {
 
+/// The tensor cores' dense rate at the card's highest clock, or 0 if unknown.
+double getPeakFlops(const DeviceFacts &device, unsigned operandBits);
+
+/// Three or four digits and a prefix, as in "12.3 ms" and "712 TFLOP/s".
+std::string formatQuantity(double value, llvm::StringRef unit);
+
 void printReport(const JobResult &result, llvm::raw_ostream &os);
 
 void printJsonReport(const JobResult &result, llvm::raw_ostream &os);

@@ -17,6 +17,8 @@ struct Timing {
   double median = 0;
   double fastest = 0;
   double slowest = 0;
+  /// The width of the middle half of the samples.
+  double spread = 0;
   int64_t samples = 0;
 };
 
@@ -30,7 +32,8 @@ createRotation(const Device &device, const Executable &executable,
 /// and by the wall clock elsewhere. A slow contender gets few samples.
 llvm::Expected<std::vector<Timing>>
 timeInTurns(Device &device, llvm::ArrayRef<Contender> contenders,
-            llvm::ArrayRef<Operands> rotation, Device::Seconds timeout);
+            llvm::ArrayRef<Operands> rotation, Device::Seconds timeout,
+            int64_t mostSamples = 15);
 
 } // namespace kgen
 
