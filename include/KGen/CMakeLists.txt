@@ -28,3 +28,5 @@ kgen_tablegen(Schedule/ScheduleOps.td ${ops})
 kgen_tablegen(Schedule/Passes.td .h.inc "-gen-pass-decls -name KGenSchedule")
 
 kgen_tablegen(Conversion/Passes.td .h.inc "-gen-pass-decls -name KGenConversion")
+
+kgen_tablegen(Tune/Passes.td .h.inc "-gen-pass-decls -name KGenTune")

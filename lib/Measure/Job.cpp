@@ -31,7 +31,6 @@ public:
   Expected<JobResult> run();
 
 private:
-  Expected<double> getSpareBytes() const;
   Error prepareInputs();
   Expected<Executable> compileAndLoad();
   Error check(const Executable &executable, Reference reference);
@@ -56,18 +55,17 @@ private:
 };
 } // namespace
 
-/// The memory that is left once the operands are on the host and the device.
-Expected<double> Job::getSpareBytes() const {
-  const Signature &signature = result.sizes.signature;
+Expected<double> getSpareBytes(const Signature &signature,
+                               const Device &device) {
   double bytes = 0;
   for (const TensorSpec &spec :
        concat<const TensorSpec>(signature.inputs, signature.outputs))
     bytes += static_cast<double>(cantFail(spec.getByteSize({})));
-  if (!dynamic_cast<GpuDevice *>(&device))
+  if (!dynamic_cast<const GpuDevice *>(&device))
     bytes *= 2;
 
   double spare = INFINITY;
-  for (const DeviceFacts &facts : {device.getFacts(), host.getFacts()}) {
+  for (const DeviceFacts &facts : {device.getFacts(), CpuDevice().getFacts()}) {
     auto available = static_cast<double>(facts.memoryBytes);
     if (bytes > available)
       return badInput(formatv("the inputs and outputs need {0:F1} GB of "
@@ -96,6 +94,15 @@ static Expected<TensorView> findInput(ArrayRef<TensorView> given,
   return *found;
 }
 
+Expected<std::vector<TensorView>> findInputs(ArrayRef<TensorView> given,
+                                             const Signature &signature) {
+  std::vector<TensorView> inputs;
+  for (const TensorSpec &spec : signature.inputs)
+    if (Error error = findInput(given, spec).moveInto(inputs.emplace_back()))
+      return error;
+  return inputs;
+}
+
 Error Job::prepareInputs() {
   const Signature &signature = result.sizes.signature;
   if (!options.inputs) {
@@ -105,11 +112,7 @@ Error Job::prepareInputs() {
     inputs = getViews(generated);
     return Error::success();
   }
-  for (const TensorSpec &spec : signature.inputs)
-    if (Error error =
-            findInput(*options.inputs, spec).moveInto(inputs.emplace_back()))
-      return error;
-  return Error::success();
+  return findInputs(*options.inputs, signature).moveInto(inputs);
 }
 
 Expected<Executable> Job::compileAndLoad() {
@@ -156,7 +159,7 @@ Expected<Contender> Job::createNaive() const {
   if (plainTime > longestNaiveRun)
     return missing(formatv("it would take about {0:F0} s", plainTime.count()));
   if (getPlainCost(*isolateReductions(*fixed)).bytes >
-      cantFail(getSpareBytes()))
+      cantFail(getSpareBytes(result.sizes.signature, device)))
     return missing("its intermediates would not fit in memory");
   Expected<Program> program =
       compileNaive(*fixed, mlir::kgen::getDefaultOptions(device));
@@ -216,7 +219,7 @@ Error Job::time(const Executable &executable) {
 
 Expected<JobResult> Job::run() {
   // Whatever can refuse the job comes before whatever takes long.
-  Expected<double> spareBytes = getSpareBytes();
+  Expected<double> spareBytes = getSpareBytes(result.sizes.signature, device);
   if (!spareBytes)
     return spareBytes.takeError();
   std::optional<Reference> reference;

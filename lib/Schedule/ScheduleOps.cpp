@@ -9,6 +9,7 @@
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
+#include "NamedSizes.h"
 #include "WarpProducts.h"
 #include "mlir/Dialect/Tensor/IR/Tensor.h"
 
@@ -44,7 +45,7 @@ bool mlir::kgen::isNamedSizes(ArrayAttr attribute) {
   return attribute.size() % 2 == 0;
 }
 
-static NamedSizes getNamedSizes(ArrayAttr attribute) {
+NamedSizes mlir::kgen::getNamedSizes(ArrayAttr attribute) {
   NamedSizes sizes;
   for (size_t at = 0; at < attribute.size(); at += 2)
     sizes[cast<StringAttr>(attribute[at])] =

@@ -2,8 +2,8 @@
 
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Runtime/Error.h"
+#include "KGen/Support/ForeignText.h"
 #include "llvm/ADT/StringExtras.h"
-#include "llvm/Support/FileSystem.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace llvm;
@@ -66,18 +66,10 @@ Expected<std::optional<Target>> CommonFlags::getTarget() const {
 Expected<std::string> CommonFlags::readSchedule() const {
   if (!schedule.getNumOccurrences())
     return "";
-  const std::string &path = schedule;
-  uint64_t size = 0;
-  if (std::error_code code = sys::fs::file_size(path, size))
-    return badInput("cannot read '" + path + "': " + code.message());
-  if (size == 0 || size > mostScheduleBytes)
-    return badInput("the schedule '" + path + "' has " + Twine(size) +
-                    " bytes, but must have from 1 to " +
-                    Twine(mostScheduleBytes));
-  auto file = MemoryBuffer::getFile(path);
-  if (!file)
-    return badInput("cannot read '" + path + "': " + file.getError().message());
-  return (*file)->getBuffer().str();
+  Expected<std::string> text = readFile(schedule, mostScheduleBytes);
+  if (text && text->empty())
+    return badInput("the schedule '" + schedule + "' is empty");
+  return text;
 }
 
 static Error settleSizes(ModuleOp definition, ArrayRef<std::string> axes,

@@ -3,7 +3,9 @@
 #include "KGen/CAPI/Tools.h"
 #include "KGen/Compiler/Registration.h"
 #include "KGen/Frontend/Frontend.h"
+#include "KGen/Model/Flags.h"
 #include "KGen/Runtime/Error.h"
+#include "KGen/Tune/Passes.h"
 #include "mlir/Support/FileUtilities.h"
 #include "mlir/Tools/mlir-opt/MlirOptMain.h"
 #include "llvm/Support/MemoryBuffer.h"
@@ -50,6 +52,10 @@ int kgen_opt_main(int argc, char **argv) {
   DialectRegistry registry;
   mlir::kgen::registerDialects(registry);
   mlir::kgen::registerPasses();
+  llvm::cl::OptionCategory category("Options of --kgen-llm-schedule");
+  ::kgen::ModelFlags model(category);
+  registerPass(
+      [&] { return mlir::kgen::createLlmSchedulePass(model.getOptions()); });
   auto [input, output] =
       registerAndParseCLIOptions(argc, argv, "KGen's pass driver\n", registry);
   if (StringRef(input).ends_with_insensitive(".json"))

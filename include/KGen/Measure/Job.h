@@ -70,6 +70,14 @@ struct JobResult {
   std::optional<RingResult> ring;
 };
 
+/// The memory that is left once the operands are on the host and the device.
+llvm::Expected<double> getSpareBytes(const Signature &signature,
+                                     const Device &device);
+
+/// Picks a signature's inputs from `given`, by their names.
+llvm::Expected<std::vector<TensorView>>
+findInputs(llvm::ArrayRef<TensorView> given, const Signature &signature);
+
 /// Does the job at the sizes that were last resolved in `definition`. A wrong
 /// result is a verdict, not an error; so is a kernel that faults or hangs while
 /// it is checked.

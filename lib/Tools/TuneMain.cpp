@@ -1,0 +1,199 @@
+// kgen-tune: turns flags into a tuning run.
+
+#include "CommonFlags.h"
+#include "KGen/CAPI/Tools.h"
+#include "KGen/Model/Flags.h"
+#include "KGen/Runtime/Error.h"
+#include "KGen/Runtime/Files.h"
+#include "KGen/Tune/Exchange.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
+
+#include <csignal>
+
+using namespace llvm;
+using namespace ::kgen;
+using mlir::ModuleOp;
+
+/// As a shell reports a program that Ctrl-C has ended.
+constexpr int interruptedStatus = 128 + SIGINT;
+
+static std::atomic<bool> isInterrupted;
+
+namespace {
+struct Flags : CommonFlags {
+  ModelFlags model{category};
+  Flag<std::string> strategy{
+      "strategy", own, cl::value_desc("name"),
+      cl::desc("search or sweep; with a model, autonomous, explicit or "
+               "one-prompt (default: search, or autonomous)")};
+  cl::list<std::string> steps{
+      "step", own, cl::value_desc("text"),
+      cl::desc("A step for the strategy explicit, in words; repeatable")};
+  Flag<std::string> answer{
+      "answer", own, cl::init("json"), cl::value_desc("format"),
+      cl::desc("What the model writes: json (default) or transform")};
+  Flag<int64_t> repairs{
+      "repairs", own, cl::init(AdviceOptions().repairs),
+      cl::desc("How often a rejected answer is sent back (default: 2)")};
+
+  Flag<int64_t> trials{"trials", own, cl::init(TuneOptions().trials),
+                       cl::desc("The most schedules to run (default: 24)")};
+  Flag<int64_t> rounds{"max-rounds", own,
+                       cl::desc("The most rounds of proposals")};
+  Flag<double> seconds{"seconds", own,
+                       cl::desc("Start no more trials after this long")};
+  Flag<double> trialSeconds{
+      "trial-seconds", own, cl::init(TuneOptions().trialSeconds),
+      cl::desc("Kill a trial after this long (default: 120)")};
+  Flag<bool> fresh{"fresh", own,
+                   cl::desc("Do not resume from the recorded trials")};
+
+  Flag<std::string> propose{
+      "propose", own, cl::value_desc("file"),
+      cl::desc("Run nothing, and add proposals for --target to this file")};
+  Flag<std::string> measure{
+      "measure", own, cl::value_desc("file"),
+      cl::desc("Try this file's proposals, and write their times into it")};
+
+  Flag<std::string> emitPath{"o", own, cl::value_desc("file"),
+                             cl::desc("Write the tuned kernel")};
+  Flag<std::string> emit{
+      "emit", own, cl::init("schedule"), cl::value_desc("stage"),
+      cl::desc("What -o writes: schedule (default), ptx, cubin or another of "
+               "kgen-run's stages")};
+  Flag<bool> quiet{"quiet", own, cl::desc("Show no progress")};
+};
+} // namespace
+
+static Error checkFlags(const Flags &flags) {
+  if (flags.device == DeviceKind::Emulator)
+    return badInput("the emulator has no times to tune for");
+  if (flags.emit.getNumOccurrences() && flags.emitPath.empty())
+    return badInput("--emit needs -o");
+  if (!flags.propose.empty() &&
+      (flags.target.empty() || !flags.measure.empty() ||
+       !flags.emitPath.empty()))
+    return badInput("--propose needs --target, and takes no --measure or -o");
+  if (!flags.measure.empty() &&
+      (!flags.strategy.empty() || flags.model.getOptions().namesModel()))
+    return badInput("--measure takes no strategy and no model");
+  if (Error error = flags.getTarget().takeError())
+    return error;
+  return mlir::kgen::parseArtifact(flags.emit).takeError();
+}
+
+static Expected<TuneOptions> getOptions(const Flags &flags,
+                                        const Exchange &exchange) {
+  TuneOptions options{.device = flags.device == DeviceKind::Gpu   ? "gpu"
+                                : flags.device == DeviceKind::Cpu ? "cpu"
+                                                                  : "",
+                      .target = flags.target,
+                      .inputs = flags.inputs,
+                      .seed = flags.seed,
+                      .trials = flags.trials,
+                      .trialSeconds = flags.trialSeconds,
+                      .records = flags.records,
+                      .resumes = !flags.fresh,
+                      .kernels = exchange.kernels,
+                      .isInterrupted = [] { return isInterrupted.load(); }};
+  if (flags.rounds.getNumOccurrences())
+    options.rounds = flags.rounds;
+  if (flags.seconds.getNumOccurrences())
+    options.seconds = flags.seconds;
+  if (!flags.quiet)
+    options.onProgress = [](StringRef line) { errs() << line << '\n'; };
+  if (!flags.propose.empty()) {
+    options.device = "none";
+    options.earlier = exchange.trials;
+  }
+  if (!flags.measure.empty() && !flags.trials.getNumOccurrences())
+    options.trials = std::ssize(exchange.trials);
+  if (Error error = flags.readSchedule().moveInto(options.start))
+    return error;
+  return options;
+}
+
+static Expected<TuneResult> runTuner(ModuleOp definition, const Flags &flags,
+                                     const Exchange &exchange) {
+  Expected<TuneOptions> options = getOptions(flags, exchange);
+  if (!options)
+    return options.takeError();
+  if (!flags.measure.empty())
+    return tune(definition, *createListStrategy(exchange.getProposals()),
+                *options);
+  auto model = openModel(flags.model.getOptions(), getDeadline(*options));
+  if (!model)
+    return model.takeError();
+  Expected<AdviceOptions> advice =
+      getAdviceOptions(flags.answer, flags.repairs);
+  if (!advice)
+    return advice.takeError();
+  auto strategy = createStrategy({flags.strategy,
+                                  flags.seed,
+                                  *advice,
+                                  {flags.steps.begin(), flags.steps.end()}},
+                                 model->get());
+  if (!strategy)
+    return strategy.takeError();
+  return tune(definition, **strategy, *options);
+}
+
+static Error writeKernel(ModuleOp definition, const TuneResult &result,
+                         const Flags &flags) {
+  mlir::kgen::CompileOptions options;
+  options.target = result.target;
+  options.schedule = result.best.schedule;
+  Expected<std::string> code = mlir::kgen::emit(
+      definition, cantFail(mlir::kgen::parseArtifact(flags.emit)), options);
+  if (!code)
+    return code.takeError();
+  return replaceFile(flags.emitPath, [&](raw_ostream &os) { os << *code; });
+}
+
+static Error run(const Flags &flags) {
+  if (Error error = checkFlags(flags))
+    return error;
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  std::optional<SafetensorsFile> data;
+  auto definition = flags.load(context, data);
+  if (!definition)
+    return definition.takeError();
+  const std::string &exchangePath =
+      flags.measure.empty() ? flags.propose : flags.measure;
+  Exchange exchange;
+  if (!flags.measure.empty() || sys::fs::exists(exchangePath))
+    if (Error error = Exchange::read(exchangePath).moveInto(exchange))
+      return error;
+
+  Expected<TuneResult> result = runTuner(**definition, flags, exchange);
+  if (!result)
+    return result.takeError();
+  if (flags.json)
+    outs() << formatv("{0:2}\n", toJSON(*result));
+  else
+    printReport(*result, outs());
+  outs().flush();
+  if (!exchangePath.empty())
+    if (Error error = exchange.update(*result, exchangePath))
+      return error;
+  return flags.emitPath.empty() ? Error::success()
+                                : writeKernel(**definition, *result, flags);
+}
+
+int kgen_tune_main(int argc, char **argv) {
+  if (argc == 2 && argv[1] == workerFlag)
+    serveTuner();
+  cl::ResetCommandLineParser();
+  Flags flags;
+  flags.schedule.setDescription("Try this schedule first");
+  if (!flags.parse(argc, argv, "Looks for an operator's fastest schedule.\n"))
+    return static_cast<int>(ErrorKind::BadInput);
+  // A second Ctrl-C ends the process on the spot.
+  std::signal(SIGINT, [](int) {
+    isInterrupted = true;
+    std::signal(SIGINT, SIG_DFL);
+  });
+  int status = finish("kgen-tune", run(flags));
+  return isInterrupted ? interruptedStatus : status;
+}
