@@ -67,8 +67,8 @@ def Schedule_MergeOp : Schedule_Op<"merge",
   let description = [{
     Comes after any `repack`, and before `split` and `tile`. The `dims`, major
     first, become the digits of a dimension that has their names run together.
-    The last of them, if it is only summed, may first get positions `before`
-    and `after` its own, which count for nothing.
+    The last of them may first get positions `before` and `after` its own,
+    which count for nothing.
 
     ```mlir
     transform.kgen.merge %kernel ["n", "p", "q"]

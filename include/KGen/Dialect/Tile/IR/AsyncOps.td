@@ -165,6 +165,19 @@ def Tile_GatherAsyncOp : Tile_Op<"gather_async"> {
   }];
 }
 
+def Tile_LinesOp : Tile_Op<"lines", [Pure]> {
+  let summary = "Some lines of a shared matrix of one panel, from `first` on";
+  let description = [{
+    The swizzle goes by addresses, so wgmma can start at any line.
+  }];
+  let arguments = (ins Tile_SharedType:$matrix, I64:$first);
+  let results = (outs Tile_SharedType:$result);
+  let assemblyFormat = [{
+    $matrix `from` $first attr-dict
+    `:` qualified(type($matrix)) `->` qualified(type($result))
+  }];
+}
+
 def Tile_StashOp : Tile_Op<"stash"> {
   let summary = "Writes a tile to a shared matrix, from line `first_line` on";
   let arguments = (ins AnyStaticShapeTensor:$value, Tile_SharedType:$matrix,
