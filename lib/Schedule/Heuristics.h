@@ -34,6 +34,10 @@ Schedule chooseScanSchedule(const KernelFacts &facts, const DimFacts &scanned,
 std::optional<Schedule> chooseTensorCoreSchedule(const KernelFacts &facts,
                                                  const Target &target);
 
+/// That schedule, after its estimated clocks.
+std::optional<std::pair<double, Schedule>>
+priceTensorCores(const KernelFacts &facts, const Target &target);
+
 /// For a short product with a window that TMA cannot fetch, such as one of few
 /// channels. Gives nothing for any other kernel.
 std::optional<Schedule> chooseDirectSchedule(const KernelFacts &facts,

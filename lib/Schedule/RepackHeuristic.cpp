@@ -7,11 +7,12 @@ using namespace mlir;
 using namespace mlir::kgen;
 
 constexpr int64_t kVectorBytes = 16;
-/// Below this many products for each element, a kernel is bound by memory and a
-/// copy would triple its time.
-constexpr double kLeastReuse = 128;
-/// A kernel with fewer products ends sooner than another could start.
+/// With fewer products for each element, the weights are better read in place.
+constexpr double kLeastReuse = 32;
+/// With fewer products than this, `cp.async` has brought an operand sooner than
+/// another kernel could start. Loads of single elements manage one tile.
 constexpr double kLeastProducts = 1 << 26;
+constexpr double kOneTile = 64;
 
 /// wgmma transposes only 16-bit elements; others it reads along the sum.
 static bool mayBeTransposed(Type element) {
@@ -57,11 +58,15 @@ chooseOrder(ReadOp read, linalg::ContractOp product, const KernelFacts &facts) {
   Dims dims = getReducedDims(product);
   llvm::append_range(dims, getDims(product.getResult(0)));
   std::optional<int64_t> row = findRow(read, product);
-  if (!row ||
-      facts.count(dims) <
-          std::max(kLeastProducts, kLeastReuse * countElements(read, facts)))
+  if (!row || facts.count(dims) <= kLeastReuse * countElements(read, facts))
     return std::nullopt;
   MemRefType type = read.getSource().getType();
+  bool hasWords =
+      *row + 1 == type.getRank() &&
+      type.getShape().back() * type.getElementTypeBitWidth() % 32 == 0;
+  if (facts.count(dims) < kLeastProducts &&
+      (hasWords || facts.count(getReducedDims(product)) <= kOneTile))
+    return std::nullopt;
   if (*row + 1 == type.getRank()) {
     if (type.getShape().back() * type.getElementTypeBitWidth() %
             (8 * kVectorBytes) ==

@@ -124,9 +124,56 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
   return {dim.name, static_cast<int64_t>(ways), static_cast<int64_t>(multiple)};
 }
 
+/// The one dimension that a kernel's reductions sum products along, or null.
+static const DimFacts *findPlainSum(const KernelFacts &facts) {
+  auto reduced = llvm::make_filter_range(
+      facts.dims, [](const DimFacts &dim) { return dim.isReduced; });
+  if (facts.reductions.size() != facts.contractions.size() ||
+      !llvm::hasSingleElement(reduced) || reduced.begin()->isOutput)
+    return nullptr;
+  return &*reduced.begin();
+}
+
+/// A product in `ways` parts takes as long as one part does on its share of the
+/// machine, and then the merge.
+static Split priceSplits(const Draft &draft, const DimFacts &dim,
+                         const Target &target) {
+  constexpr double kLaunchClocks = 2500, kStateBytesPerClock = 1250;
+  constexpr int64_t kLeastSteps = 3;
+  double stateBytes = 0;
+  for (Operation *product : draft.facts.reductions)
+    stateBytes += draft.countBytes(product->getResult(0));
+  Split best{dim.name, 1, draft.getTile(dim.name)};
+  double least = priceTensorCores(draft.facts, target)->first;
+  KernelFacts part = draft.facts;
+  Target share = target;
+  for (int64_t ways : {2, 3, 4, 6, 8, 11, 16, 22, 32, 44, 64, 128}) {
+    int64_t steps = llvm::divideCeilSigned(dim.size, ways * best.multiple);
+    share.multiprocessors = target.multiprocessors / ways;
+    double merge = kLaunchClocks +
+                   static_cast<double>(ways) * stateBytes / kStateBytesPerClock;
+    if (steps < kLeastSteps || share.multiprocessors == 0 || merge > least / 2)
+      break;
+    part.dims[&dim - draft.facts.dims.data()].size = steps * best.multiple;
+    auto priced = priceTensorCores(part, share);
+    if (priced && priced->first + merge < least) {
+      least = priced->first + merge;
+      best.ways = ways;
+    }
+  }
+  return best;
+}
+
 std::optional<Split> mlir::kgen::chooseSplit(KernelOp kernel,
                                              const Target &target) {
   Draft draft(kernel, target);
+  if (const DimFacts *sum = findPlainSum(draft.facts);
+      sum && draft.schedule.tensorCores &&
+      draft.countTiles(sum->name) <= kMostSteps &&
+      !findSplittable(kernel, sum->name).empty()) {
+    Split split = priceSplits(draft, *sum, target);
+    return split.ways > 1 ? std::optional(split) : std::nullopt;
+  }
   double slack = std::max(
       static_cast<double>(target.multiprocessors) / draft.countItems(), 1.0);
   // Splitting is better than shrinking a product's tiles to make more of them.

@@ -1,8 +1,10 @@
 // Schedules for wgmma: each way to orient and size the tiles is priced by a
 // small model of one multiprocessor, and the cheapest wins.
 
+#include "Fetching.h"
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/Utils/Indices.h"
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
@@ -32,6 +34,8 @@ struct Shape {
   int64_t columns;
   int64_t warpgroups;
   bool pingPong;
+  /// The dimension along which pairs of blocks form clusters, or null.
+  StringAttr paired = {};
 };
 
 /// The kernel with one choice of the rows.
@@ -40,29 +44,38 @@ public:
   static std::optional<Orientation> match(const KernelFacts &facts,
                                           StringAttr rows);
 
+  /// The shapes that are worth pricing.
+  SmallVector<Shape> listShapes(const Target &target) const;
+
   /// The schedule for a shape and its estimated clocks, if it fits the target.
   std::optional<std::pair<double, Schedule>> price(Shape shape,
                                                    const Target &target) const;
 
 private:
   Orientation(const KernelFacts &facts, StringAttr rows)
-      : facts(facts), rows(rows) {}
+      : facts(facts), rows(rows), memoryClocks(countMemoryClocks(facts)) {}
 
   bool holdsOnlyMatrices() const;
   bool needsWholePanels(StringAttr dim) const;
   bool needsWholeTiles(StringAttr dim) const;
   int64_t getPanelWidth(StringAttr dim, int64_t bytes) const;
   NamedSizes getTile(Shape shape) const;
-  bool fitsSharedMemory(const NamedSizes &tile, Shape shape,
-                        const Target &target) const;
+  int64_t countStages(const NamedSizes &tile, int64_t sharedBytes) const;
+  Fetch getFetch(Roles product, StringAttr dim) const;
+  double getLineBytes() const;
+  double countSharers(Roles product) const;
+  double getSlowdown(Roles product, const NamedSizes &tile) const;
+  bool needsBands() const;
+  Dims listPairings(Shape shape, const Target &target) const;
+  double countFetched(Roles product, const NamedSizes &tile, Shape shape) const;
   bool fitsRegisters(const NamedSizes &tile, Shape shape) const;
-  Schedule::Work getWork(const NamedSizes &tile, Shape shape,
-                         const Target &target) const;
+  Schedule::Work getWork(Shape shape, const Target &target) const;
   double countTiles(ArrayRef<StringAttr> dims, const NamedSizes &tile) const;
   double getEpilogueClocks(Shape shape) const;
 
   const KernelFacts &facts;
   StringAttr rows;
+  double memoryClocks;
   SmallVector<Roles> products;
   /// Whether one product's operand is computed from another's result.
   bool isChained = false;
@@ -197,17 +210,15 @@ double Orientation::countTiles(ArrayRef<StringAttr> dims,
   return count;
 }
 
-/// Whether the operands get at least two stages.
-bool Orientation::fitsSharedMemory(const NamedSizes &tile, Shape shape,
-                                   const Target &target) const {
+int64_t Orientation::countStages(const NamedSizes &tile,
+                                 int64_t sharedBytes) const {
   llvm::MapVector<Value, int64_t> staged;
   for (Roles product : products)
     for (Value operand : product.op.getInputs())
       if (!facts.followsReduction(operand))
         staged[operand] = OperandTypes(product.op).getBytes();
   int64_t slotBytes = 0;
-  int64_t spare = target.sharedBytes - kBarrierBytes -
-                  shape.warpgroups * tile::kStagingBytesPerWarpgroup;
+  int64_t spare = sharedBytes - kBarrierBytes;
   for (auto [operand, bytes] : staged) {
     for (StringAttr dim : getDims(operand))
       bytes *= std::max<int64_t>(tile.lookup(dim), 1);
@@ -222,7 +233,7 @@ bool Orientation::fitsSharedMemory(const NamedSizes &tile, Shape shape,
         });
     (isLoadedOnce ? spare : slotBytes) += isLoadedOnce ? -bytes : bytes;
   }
-  return spare >= 2 * slotBytes;
+  return spare / std::max<int64_t>(slotBytes, 1);
 }
 
 /// The clocks that a multiprocessor spends on an element of a product's result.
@@ -241,7 +252,13 @@ double Orientation::getEpilogueClocks(Shape shape) const {
           (shape.columns < kPanel ||
            memory.getShape().back() * memory.getElementTypeBitWidth() % 128 !=
                0);
-      clocks += kStore * (isTransposed ? 8 : isByLanes ? 2 : 1);
+      // The last line of a tile is a whole one.
+      double lines =
+          shape.columns < kPanel
+              ? 1
+              : static_cast<double>(llvm::alignTo(shape.columns, kPanel)) /
+                    static_cast<double>(shape.columns);
+      clocks += kStore * (isTransposed ? 8 : isByLanes ? 2 * lines : lines);
     } else if (hasDim(op.getResult(0), rows) &&
                hasDim(op.getResult(0), columns)) {
       op.walk([&](Operation *each) {
@@ -298,52 +315,181 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape) const {
   constexpr int64_t kMostOverlappedColumns = 128;
   if (overlaps && shape.columns > kMostOverlappedColumns)
     return false;
-  int64_t budget = overlaps ? 176 : 192;
+  // An epilogue that only converts needs few registers of its own.
+  bool isBare =
+      !isChained && facts.accesses.size() == 3 &&
+      facts.reductions.size() == 1 &&
+      !llvm::any_of(
+          KernelOp(facts.kernel).getOps<linalg::GenericOp>(), [](auto op) {
+            return !getMappedOp(op.getResult(0)).template is<ConvertOp>();
+          });
+  int64_t budget = overlaps ? 176 : isBare ? 208 : 192;
+  for (Roles product : products) {
+    for (StringAttr dim : {rows, product.columns}) {
+      if (getFetch(product, dim) != Fetch::Gathered)
+        continue;
+      // The producer keeps an address for each of its lines.
+      if (tile.lookup(dim) > tile::kWarpgroupSize)
+        return false;
+      isFetched = false;
+    }
+  }
   return columns * shape.rows / (tile::kWarpgroupSize * sharing) <=
-         (isFetched ? budget : budget - 32);
+         (isFetched ? budget : std::min<int64_t>(budget, 192) - 32);
 }
 
-Schedule::Work Orientation::getWork(const NamedSizes &tile, Shape shape,
-                                    const Target &target) const {
-  // What stays in L2 however the items are ordered, and the rows in a band.
-  constexpr double kCachedBytes = 12 << 20;
-  constexpr int64_t kBandRows = 2048;
-  constexpr int64_t kLongSum = 2048;
+/// How the operand that has `dim` arrives.
+Fetch Orientation::getFetch(Roles product, StringAttr dim) const {
+  ValueRange operands = product.op.getInputs();
+  return kgen::getFetch(operands[hasDim(operands[1], dim)], dim);
+}
 
-  Schedule::Work work{.blocks = target.multiprocessors, .along = rows};
+/// The bytes of one column's operand, in all its blocks.
+double Orientation::getLineBytes() const {
   Roles first = products.front();
-  // Under a condition on the rows, such as a causal mask, later rows do more.
-  for (MaskOp mask : KernelOp(facts.kernel).getOps<MaskOp>())
-    for (Value condition : mask.getConditions())
-      work.descending |= hasDim(condition, rows);
-  // The bytes of one column's operand, in all its blocks.
-  double lineBytes = OperandTypes(first.op).getBytes();
+  double bytes = OperandTypes(first.op).getBytes();
   for (StringAttr dim : getDims(first.op.getInputs()[0]))
     if (facts.get(dim).isReduced && hasDim(first.op.getInputs()[1], dim))
-      lineBytes *= facts.count(dim);
-  // Sharing operands in a cluster pays only where the loop is long.
-  auto rowTiles = static_cast<int64_t>(countTiles(rows, tile));
-  if (target.hasClusters && !work.descending && lineBytes >= 2 * kLongSum &&
-      (rowTiles % 2 == 0 || rowTiles > 32))
-    work.cluster = 2;
-  if (facts.get(first.columns).isRow &&
-      lineBytes * facts.count(first.columns) > kCachedBytes)
+      bytes *= facts.count(dim);
+  return bytes;
+}
+
+/// Whether row-major items would push the columns' operand out of the L2 cache.
+bool Orientation::needsBands() const {
+  constexpr double kCachedBytes = 12 << 20;
+  StringAttr columns = products.front().columns;
+  return facts.get(columns).isRow &&
+         getLineBytes() * facts.count(columns) > kCachedBytes;
+}
+
+/// Under a condition on the rows, such as a causal mask, later rows do more.
+static bool growsAlong(StringAttr rows, KernelOp kernel) {
+  return llvm::any_of(kernel.getOps<MaskOp>(), [&](MaskOp mask) {
+    return llvm::any_of(mask.getConditions(),
+                        [&](Value each) { return hasDim(each, rows); });
+  });
+}
+
+/// Sharing an operand in a cluster pays where the loop is long, or where its
+/// lines are slow.
+Dims Orientation::listPairings(Shape shape, const Target &target) const {
+  constexpr double kLongLineBytes = 4096;
+  Roles first = products.front();
+  if (!target.hasClusters || growsAlong(rows, facts.kernel) ||
+      getFetch(first, rows) == Fetch::Gathered ||
+      getFetch(first, first.columns) == Fetch::Gathered)
+    return {nullptr};
+  Dims pairings{nullptr};
+  if (!isChained && facts.get(first.columns).isRow) {
+    if (getFetch(first, rows) == Fetch::Straddling && !needsBands())
+      pairings.push_back(first.columns);
+    if (getFetch(first, first.columns) == Fetch::Straddling &&
+        shape.columns % 16 == 0)
+      pairings.push_back(rows);
+  }
+  int64_t tiles = llvm::divideCeilSigned(facts.get(rows).size, shape.rows);
+  if (pairings.size() == 1 && getLineBytes() >= kLongLineBytes &&
+      (tiles % 2 == 0 || tiles > 32))
+    return {rows};
+  return pairings;
+}
+
+SmallVector<Shape> Orientation::listShapes(const Target &target) const {
+  SetVector<int64_t> widths;
+  widths.insert_range(ArrayRef<int64_t>{256, 224, 208, 192, 176, 160, 144, 128,
+                                        112, 96, 64, 32, 16, 8});
+  // Few columns are best cut evenly.
+  for (int64_t tiles : llvm::seq(1, isChained ? 1 : 9))
+    if (int64_t eights = llvm::divideCeilSigned(
+            facts.get(products.front().columns).size, 8 * tiles);
+        8 * eights <= kMaxColumns)
+      widths.insert(8 * eights);
+  SmallVector<Shape> shapes;
+  for (int64_t columns : widths) {
+    for (Shape shape :
+         {Shape{128, columns, 2, false}, Shape{256, columns, 2, false},
+          Shape{64, columns, 1, false}, Shape{128, columns, 2, true}}) {
+      // With turns, products only overlap the work after the last of them.
+      if (shape.pingPong && facts.reductions.size() > facts.contractions.size())
+        continue;
+      for (StringAttr paired : listPairings(shape, target))
+        shapes.emplace_back(shape).paired = paired;
+    }
+  }
+  return shapes;
+}
+
+Schedule::Work Orientation::getWork(Shape shape, const Target &target) const {
+  constexpr int64_t kBandRows = 2048;
+  Schedule::Work work{.blocks = target.multiprocessors,
+                      .along = shape.paired ? shape.paired : rows,
+                      .cluster = shape.paired ? 2 : 1,
+                      .descending = growsAlong(rows, facts.kernel)};
+  if (needsBands())
     work.band = std::max<int64_t>(kBandRows / (shape.rows * work.cluster), 1);
   return work;
+}
+
+/// How many products have this one's rows as an operand.
+double Orientation::countSharers(Roles product) const {
+  ValueRange operands = product.op.getInputs();
+  Value shared = operands[hasDim(operands[1], rows)];
+  return static_cast<double>(llvm::count_if(products, [&](Roles other) {
+    return llvm::is_contained(other.op.getInputs(), shared);
+  }));
+}
+
+/// How far a tile stays below the tensor cores' peak, which they reach at 128
+/// by 256. Its edges cost as much as some more rows and columns would.
+double Orientation::getSlowdown(Roles product, const NamedSizes &tile) const {
+  constexpr double kEdge = 60, kPeak = 1 + kEdge / 128 + kEdge / 256;
+  constexpr double kTwoSlabs = 1.02;
+  auto height = static_cast<double>(tile.lookup(rows));
+  double width =
+      static_cast<double>(tile.lookup(product.columns)) * countSharers(product);
+  double slowdown = (1 + kEdge / height + kEdge / width) / kPeak;
+  return isChained ? slowdown
+                   : std::max(slowdown, height > 128 ? kTwoSlabs : 1);
+}
+
+/// The lines that a block fetches for a step, as so many aligned ones. Only
+/// slow lines gain from being shared.
+double Orientation::countFetched(Roles product, const NamedSizes &tile,
+                                 Shape shape) const {
+  double lines = 0;
+  for (StringAttr dim : {rows, product.columns}) {
+    double cost = getLineCost(getFetch(product, dim));
+    if (shape.paired && shape.paired != dim)
+      cost = std::max(cost / 2, 1.0);
+    lines += cost * static_cast<double>(tile.lookup(dim)) /
+             (dim == rows ? countSharers(product) : 1);
+  }
+  return lines;
+}
+
+/// Two limits that are near each other both take their toll.
+static double softMax(double a, double b) {
+  constexpr double kSharpness = 6;
+  return std::pow(std::pow(a, kSharpness) + std::pow(b, kSharpness),
+                  1 / kSharpness);
 }
 
 std::optional<std::pair<double, Schedule>>
 Orientation::price(Shape shape, const Target &target) const {
   constexpr double kProductsPerClock = 2048, kFetchedPerClock = 28;
-  // Fetching a tile's edges costs as much as this many more rows and columns.
-  // The tensor cores reach their peak at 128 by 256.
-  constexpr double kEdge = 60, kPeak = 1 + kEdge / 128 + kEdge / 256;
+
   constexpr double kStartClocks = 600;
+  /// The share of an epilogue that slows the other consumer's products.
+  constexpr double kUnhidden = 0.15;
+  /// Three stages do not quite cover the memory's latency.
+  constexpr double kShallowRing = 1.05;
 
   Schedule schedule;
   StringAttr columns = products.front().columns;
   const NamedSizes &tile = schedule.tile = getTile(shape);
-  if (!fitsSharedMemory(tile, shape, target) || !fitsRegisters(tile, shape) ||
+  int64_t staging = shape.warpgroups * tile::kStagingBytesPerWarpgroup;
+  int64_t stages = countStages(tile, target.sharedBytes - staging);
+  if (stages < 2 || !fitsRegisters(tile, shape) ||
       (shape.columns % 16 != 0 && isChained) ||
       (shape.columns % kPanel != 0 &&
        shape.columns != getPanelWidth(columns, 2) &&
@@ -352,7 +498,7 @@ Orientation::price(Shape shape, const Target &target) const {
        needsWholeTiles(columns)))
     return std::nullopt;
 
-  double multiply = 0, useful = 0, padded = 0;
+  double multiply = 0, fetch = 0, useful = 0, padded = 0;
   auto height = static_cast<double>(shape.rows);
   for (Roles product : products) {
     Dims dims = getReducedDims(product.op);
@@ -360,10 +506,13 @@ Orientation::price(Shape shape, const Target &target) const {
     auto width = static_cast<double>(tile.lookup(product.columns));
     double depth = countTiles(dims, tile) *
                    static_cast<double>(tile.lookup(product.summed));
-    multiply += depth * OperandTypes(product.op).getBytes() / 2 *
-                std::max((height * width + kEdge * (height + width)) /
-                             (kPeak * kProductsPerClock),
-                         (height + width) / kFetchedPerClock);
+    double steps = depth * OperandTypes(product.op).getBytes() / 2;
+    double fetching =
+        steps * countFetched(product, tile, shape) / kFetchedPerClock;
+    multiply += std::max(steps * height * width * getSlowdown(product, tile) /
+                             kProductsPerClock,
+                         fetching);
+    fetch += fetching;
     padded += depth * height * width;
     useful += facts.count(dims);
   }
@@ -382,16 +531,36 @@ Orientation::price(Shape shape, const Target &target) const {
        kStartClocks) *
       countTiles(finished, tile) / items;
   multiply /= items;
-  double waves = std::ceil(items / static_cast<double>(target.multiprocessors));
+  if (shape.paired)
+    items *= 1 + std::fmod(countTiles(shape.paired, tile), 2) /
+                     countTiles(shape.paired, tile);
+  auto multiprocessors = static_cast<double>(target.multiprocessors);
+  double waves = std::ceil(items / multiprocessors);
+  // A block with one item needs no room for its result.
+  if (!isChained &&
+      (waves > 1 ? stages : countStages(tile, target.sharedBytes)) < 4)
+    multiply *= kShallowRing;
   // A warpgroup on its own takes about half as long again over an epilogue.
   double alone = 1.5 * finish;
   double clocks =
       shape.pingPong
-          ? waves * std::max(multiply, (multiply + alone) / 2) + alone
+          ? waves * std::max(multiply + kUnhidden * finish,
+                             (multiply + alone) / 2) +
+                alone
           : waves * (multiply + (shape.warpgroups == 1 ? alone : finish));
 
+  // Where memory is the limit, the tiles that fetch least come nearest to it.
+  if (!isChained)
+    clocks = softMax(clocks, memoryClocks + fetch / multiprocessors / 4);
+  // Two panels at a time are then a little faster for a pair of blocks.
+  StringAttr summed = products.front().summed;
+  if (!isChained && shape.paired && memoryClocks > multiply * waves &&
+      stages >= 6 && facts.get(summed).size % (2 * tile.lookup(summed)) == 0 &&
+      !facts.get(summed).isDynamic)
+    schedule.tile[summed] *= 2;
+
   schedule.tensorCores = {rows, shape.warpgroups, std::nullopt, shape.pingPong};
-  schedule.work = getWork(tile, shape, target);
+  schedule.work = getWork(shape, target);
   return std::pair(clocks, schedule);
 }
 
@@ -427,9 +596,8 @@ void mlir::kgen::remarkOnTensorCores(KernelOp kernel, const Target &target) {
                   "tensor cores", explainRefusal(facts, target));
 }
 
-std::optional<Schedule>
-mlir::kgen::chooseTensorCoreSchedule(const KernelFacts &facts,
-                                     const Target &target) {
+std::optional<std::pair<double, Schedule>>
+mlir::kgen::priceTensorCores(const KernelFacts &facts, const Target &target) {
   if (facts.contractions.empty() ||
       !llvm::all_of(facts.contractions, keepsTolerance))
     return std::nullopt;
@@ -438,19 +606,18 @@ mlir::kgen::chooseTensorCoreSchedule(const KernelFacts &facts,
     std::optional<Orientation> orientation = orient(facts, side);
     if (!orientation)
       continue;
-    for (int64_t columns :
-         {256, 224, 208, 192, 176, 160, 144, 128, 112, 96, 64, 32, 16, 8})
-      for (Shape shape :
-           {Shape{128, columns, 2, false}, Shape{256, columns, 2, false},
-            Shape{64, columns, 1, false}, Shape{128, columns, 2, true}}) {
-        // With turns, products only overlap the work after the last of them.
-        if (shape.pingPong &&
-            facts.reductions.size() > facts.contractions.size())
-          continue;
-        auto priced = orientation->price(shape, target);
-        if (priced && (!best || priced->first < best->first))
-          best = std::move(priced);
-      }
+    for (Shape shape : orientation->listShapes(target)) {
+      auto priced = orientation->price(shape, target);
+      if (priced && (!best || priced->first < best->first))
+        best = std::move(priced);
+    }
   }
+  return best;
+}
+
+std::optional<Schedule>
+mlir::kgen::chooseTensorCoreSchedule(const KernelFacts &facts,
+                                     const Target &target) {
+  auto best = priceTensorCores(facts, target);
   return best ? std::optional(best->second) : std::nullopt;
 }

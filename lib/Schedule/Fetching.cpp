@@ -1,0 +1,54 @@
+#include "Fetching.h"
+
+#include "mlir/Analysis/SliceAnalysis.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+static bool isLookedUp(Value subscript, StringAttr dim) {
+  SetVector<Operation *> slice;
+  BackwardSliceOptions options;
+  options.omitBlockArguments = options.inclusive = true;
+  (void)getBackwardSlice(subscript, &slice, options);
+  return llvm::any_of(slice, [&](Operation *op) {
+    return isa<ReadOp>(op) && hasDim(op->getResult(0), dim);
+  });
+}
+
+Fetch mlir::kgen::getFetch(Value operand, StringAttr dim) {
+  constexpr int64_t kSectorBits = 256;
+  if (auto mask = operand.getDefiningOp<MaskOp>())
+    operand = mask.getValue();
+  auto read = operand.getDefiningOp<ReadOp>();
+  if (!read)
+    return Fetch::Aligned;
+  if (llvm::any_of(read.getSubscripts(),
+                   [&](Value each) { return isLookedUp(each, dim); }))
+    return Fetch::Gathered;
+  MemRefType type = read.getSource().getType();
+  int64_t row = type.getShape().back();
+  return ShapedType::isStatic(row) &&
+                 row * type.getElementTypeBitWidth() % kSectorBits != 0
+             ? Fetch::Straddling
+             : Fetch::Aligned;
+}
+
+double mlir::kgen::getLineCost(Fetch fetch) {
+  return fetch == Fetch::Straddling ? 2.4 : fetch == Fetch::Gathered ? 1.6 : 1;
+}
+
+double mlir::kgen::countMemoryClocks(const KernelFacts &facts) {
+  constexpr double kBytesPerClock = 1700;
+  KernelOp kernel = facts.kernel;
+  double bytes = 0;
+  for (Type argument : kernel.getBody()->getArgumentTypes())
+    if (auto type = dyn_cast<MemRefType>(argument);
+        type && type.hasStaticShape())
+      bytes += static_cast<double>(type.getNumElements()) *
+               type.getElementTypeBitWidth() / 8;
+  // A gather may touch few of its source's rows.
+  double touched = 0;
+  for (const AccessFacts &access : facts.accesses)
+    touched += access.bytes;
+  return std::min(bytes, touched) / kBytesPerClock;
+}
