@@ -1,5 +1,5 @@
 // The emulator as a device: it refuses the launches that a driver would, and
-// runs the others a cluster at a time or, if they are cooperative, all at once.
+// runs the others a cluster at a time or, if they fit the machine, together.
 
 #include "KGen/Emulator/Emulator.h"
 #include "Jit.h"
@@ -68,17 +68,30 @@ packArguments(const Kernel &kernel, llvm::ArrayRef<Argument> arguments) {
   return words;
 }
 
-/// The clusters take turns, in a new order each round.
-static Error runTogether(LaunchState &launch, llvm::ArrayRef<int64_t> indices) {
-  std::vector<std::unique_ptr<Cluster>> clusters;
-  for (int64_t index : indices)
-    clusters.push_back(std::make_unique<Cluster>(launch, index));
-  while (!clusters.empty()) {
-    llvm::shuffle(clusters.begin(), clusters.end(), launch.random);
-    for (std::unique_ptr<Cluster> &cluster : clusters)
+/// Up to `seats` clusters take turns, in a new order each round. Most end in
+/// their first turn, before the next has started.
+static Error runClusters(LaunchState &launch, size_t seats) {
+  int64_t count = launch.call.grid.blocks / launch.call.grid.cluster;
+  // A step that is coprime to the count visits each cluster once.
+  int64_t first = launch.random(), step;
+  do
+    step = launch.random();
+  while (std::gcd(step, count) != 1);
+
+  std::vector<std::unique_ptr<Cluster>> resident;
+  for (int64_t started = 0; started < count || !resident.empty();) {
+    if (started < count && resident.size() < seats) {
+      if (launch.isOverdue())
+        return wrong(formatv("has run {0} of {1} clusters after {2:f1} s",
+                             started, count, launch.options.timeout.count()));
+      resident.push_back(std::make_unique<Cluster>(
+          launch, (first + started++ * step) % count));
+    }
+    llvm::shuffle(resident.begin(), resident.end(), launch.random);
+    for (std::unique_ptr<Cluster> &cluster : resident)
       if (Error error = cluster->advance())
         return error;
-    llvm::erase_if(clusters, [](auto &each) { return each->liveThreads == 0; });
+    llvm::erase_if(resident, [](auto &each) { return each->liveThreads == 0; });
   }
   return Error::success();
 }
@@ -96,27 +109,14 @@ static Error run(const Kernel &kernel, const KernelCall &call,
   if (Error error =
           packArguments(kernel, call.arguments).moveInto(launch.arguments))
     return error;
-  int64_t blocksAtOnce = grid.isCooperative ? grid.blocks : grid.cluster;
+  // Only a grid that fits the machine may have blocks that wait for others.
+  int64_t blocksAtOnce =
+      grid.blocks <= options.multiprocessors ? grid.blocks : grid.cluster;
   if (Error error =
           StackPool::create(blocksAtOnce * grid.threads, kernel.stackBytes)
               .moveInto(launch.stacks))
     return error;
-
-  int64_t clusters = grid.blocks / grid.cluster, step;
-  if (grid.isCooperative)
-    return runTogether(launch, llvm::to_vector(llvm::seq(clusters)));
-  // A step that is coprime to the count visits each cluster once.
-  do
-    step = launch.random();
-  while (std::gcd(step, clusters) != 1);
-  for (int64_t i = 0, first = launch.random(); i < clusters; ++i) {
-    if (launch.isOverdue())
-      return wrong(formatv("has run {0} of {1} clusters after {2:f1} s", i,
-                           clusters, options.timeout.count()));
-    if (Error error = runTogether(launch, (first + i * step) % clusters))
-      return error;
-  }
-  return Error::success();
+  return runClusters(launch, blocksAtOnce / grid.cluster);
 }
 
 /// The cooperative launch that may be running, on a thread of its own.

@@ -79,6 +79,10 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
     return refuse("a GPU's threads");
   if (isa<transform::UseTensorCoresOp>(step) && !target.hasWgmma)
     return refuse("wgmma");
+  if (auto work = dyn_cast<transform::AssignWorkOp>(step);
+      work && std::cmp_greater(work.getBlocks(), target.multiprocessors) &&
+      !step.getBlock()->getOps<transform::StreamOp>().empty())
+    return refuse("a multiprocessor for each block that streams");
   if (auto cluster = step.getAttrOfType<IntegerAttr>("cluster");
       cluster && cluster.getInt() > 1 && !target.hasClusters)
     return refuse("clusters");
@@ -177,10 +181,10 @@ struct ChooseSchedule
                                          : parseSchedule(given, &getContext());
     if (chosen)
       chosen->hasClusters &= clusters;
+    if (chosen && multiprocessors > 0)
+      chosen->multiprocessors = multiprocessors;
     if (!chosen || !schedule || failed(checkSchedule(*schedule, *chosen)))
       return signalPassFailure();
-    if (multiprocessors > 0)
-      chosen->multiprocessors = multiprocessors;
 
     OwningOpRef<ModuleOp> draft = payload.clone();
     for (KernelOp kernel : draft->getOps<KernelOp>())
