@@ -169,6 +169,7 @@ std::optional<Split> mlir::kgen::chooseSplit(KernelOp kernel,
   Draft draft(kernel, target);
   if (const DimFacts *sum = findPlainSum(draft.facts);
       sum && draft.schedule.tensorCores &&
+      priceTensorCores(draft.facts, target) &&
       draft.countTiles(sum->name) <= kMostSteps &&
       !findSplittable(kernel, sum->name).empty()) {
     Split split = priceSplits(draft, *sum, target);

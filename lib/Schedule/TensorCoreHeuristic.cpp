@@ -1,48 +1,23 @@
 // Schedules for wgmma: each way to orient and size the tiles is priced by a
 // small model of one multiprocessor, and the cheapest wins.
 
-#include "Fetching.h"
 #include "Heuristics.h"
-#include "KGen/Dialect/KGen/Utils/Indices.h"
-#include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
-#include "KGen/Dialect/Tile/IR/AsyncOps.h"
+#include "Orientation.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 
-namespace {
-
-/// One panel of shared memory, and one wgmma's rows.
-constexpr int64_t kPanel = 64;
-constexpr int64_t kMaxColumns = 256;
-
-constexpr int64_t kBarrierBytes = 1024;
 /// Below this share of useful work in a tile, ordinary cores do better.
 constexpr double kLeastUse = 1.0 / 128;
 
-/// The dimensions of one contraction that are tiled, besides the rows.
-struct Roles {
-  linalg::ContractOp op;
-  StringAttr columns;
-  StringAttr summed;
-};
+namespace {
 
-struct Shape {
-  int64_t rows;
-  int64_t columns;
-  int64_t warpgroups;
-  bool pingPong;
-  /// The dimension along which pairs of blocks form clusters, or null.
-  StringAttr paired = {};
-};
-
-/// The kernel with one choice of the rows.
-class Orientation {
+class Pricer : Orientation {
 public:
-  static std::optional<Orientation> match(const KernelFacts &facts,
-                                          StringAttr rows);
+  explicit Pricer(const Orientation &orientation)
+      : Orientation(orientation), memoryClocks(countMemoryClocks(facts)) {}
 
   /// The shapes that are worth pricing.
   SmallVector<Shape> listShapes(const Target &target) const;
@@ -52,192 +27,23 @@ public:
                                                    const Target &target) const;
 
 private:
-  Orientation(const KernelFacts &facts, StringAttr rows)
-      : facts(facts), rows(rows), memoryClocks(countMemoryClocks(facts)) {}
-
-  bool holdsOnlyMatrices() const;
-  bool needsWholePanels(StringAttr dim) const;
-  bool needsWholeTiles(StringAttr dim) const;
-  int64_t getPanelWidth(StringAttr dim, int64_t bytes) const;
-  NamedSizes getTile(Shape shape) const;
-  int64_t countStages(const NamedSizes &tile, int64_t sharedBytes) const;
-  Fetch getFetch(Roles product, StringAttr dim) const;
   double getLineBytes() const;
-  double countSharers(Roles product) const;
-  double getSlowdown(Roles product, const NamedSizes &tile) const;
   bool needsBands() const;
   Dims listPairings(Shape shape, const Target &target) const;
-  double countFetched(Roles product, const NamedSizes &tile, Shape shape) const;
-  bool fitsRegisters(const NamedSizes &tile, Shape shape) const;
   Schedule::Work getWork(Shape shape, const Target &target) const;
-  double countTiles(ArrayRef<StringAttr> dims, const NamedSizes &tile) const;
+
+  double countSharers(Roles product) const;
+  double getSlowdown(Roles product, const NamedSizes &tile) const;
+  double countFetched(Roles product, const NamedSizes &tile, Shape shape) const;
   double getEpilogueClocks(Shape shape) const;
 
-  const KernelFacts &facts;
-  StringAttr rows;
   double memoryClocks;
-  SmallVector<Roles> products;
-  /// Whether one product's operand is computed from another's result.
-  bool isChained = false;
 };
 
 } // namespace
 
-/// The largest of the dimensions that `accepts`, the last among equals.
-static StringAttr findLargest(const KernelFacts &facts,
-                              function_ref<bool(StringAttr)> accepts) {
-  const DimFacts *best = nullptr;
-  for (const DimFacts &dim : facts.dims)
-    if (accepts(dim.name) && (!best || dim.size >= best->size))
-      best = &dim;
-  return best ? best->name : StringAttr();
-}
-
-std::optional<Orientation> Orientation::match(const KernelFacts &facts,
-                                              StringAttr rows) {
-  Orientation result(facts, rows);
-  for (linalg::ContractOp op : facts.contractions) {
-    Value lhs = op.getInputs()[0], rhs = op.getInputs()[1];
-    if (!hasDim(lhs, rows))
-      std::swap(lhs, rhs);
-    if (!hasDim(lhs, rows) || hasDim(rhs, rows) ||
-        facts.followsReduction(rhs) ||
-        (facts.followsReduction(lhs) && OperandTypes(op).areKMajorOnly()))
-      return std::nullopt;
-    result.isChained |= facts.followsReduction(lhs);
-    result.products.push_back(
-        {op,
-         findLargest(facts,
-                     [&](StringAttr dim) {
-                       return hasDim(rhs, dim) && !hasDim(lhs, dim);
-                     }),
-         findLargest(facts, [&](StringAttr dim) {
-           return hasDim(rhs, dim) && !hasDim(op.getResult(0), dim);
-         })});
-  }
-  return result.holdsOnlyMatrices() ? std::optional(result) : std::nullopt;
-}
-
-/// Whether every tile has at most two dimensions and, unless it goes straight
-/// to shared memory, at most one besides the rows.
-bool Orientation::holdsOnlyMatrices() const {
-  NamedSizes tile = getTile({kPanel, kPanel, 1, false});
-  auto countColumns = [&](Value value) {
-    return llvm::count_if(getDims(value), [&](StringAttr dim) {
-      return dim != rows && tile.contains(dim);
-    });
-  };
-  SetVector<Value> held;
-  for (WriteOp write : KernelOp(facts.kernel).getOps<WriteOp>())
-    held.insert_range(write->getOperands());
-  for (size_t next = 0; next < held.size(); ++next) {
-    Operation *op = held[next].getDefiningOp();
-    if (countColumns(held[next]) > 1)
-      return false;
-    for (Value operand : op ? op->getOperands() : ValueRange()) {
-      if (!isa<linalg::ContractOp>(op) || facts.followsReduction(operand))
-        held.insert(operand);
-      else if (countColumns(operand) + hasDim(operand, rows) != 2)
-        return false;
-    }
-  }
-  return true;
-}
-
-bool Orientation::needsWholePanels(StringAttr dim) const {
-  return llvm::any_of(products, [&](Roles product) {
-    return (product.summed == dim && !isChained) ||
-           llvm::any_of(product.op.getInputs(), [&](Value operand) {
-             ReadOp read = getMaskedRead(operand);
-             return read && getContiguousDim(read.getSource(),
-                                             read.getSubscripts()) == dim;
-           });
-  });
-}
-
-/// Whether padding would mask an operand that TMA could otherwise fetch.
-bool Orientation::needsWholeTiles(StringAttr dim) const {
-  const DimFacts &own = facts.get(dim);
-  return !own.isDynamic && own.size % kPanel == 0 &&
-         llvm::any_of(products, [&](Roles product) {
-           return product.summed == dim &&
-                  llvm::any_of(product.op.getInputs(), [&](Value operand) {
-                    auto mask = operand.getDefiningOp<MaskOp>();
-                    return mask && mask.getConditions().empty() &&
-                           mask.getValue().getDefiningOp<ReadOp>();
-                  });
-         });
-}
-
-/// How much of a dimension to take at a time. A short one takes narrower
-/// panels, if a wide one would be half padding.
-int64_t Orientation::getPanelWidth(StringAttr dim, int64_t bytes) const {
-  const DimFacts &own = facts.get(dim);
-  int64_t width = tile::SharedType::kLineBytes / bytes;
-  if (own.isDynamic || own.size > width * 3 / 2)
-    return width;
-  return static_cast<int64_t>(
-      llvm::alignTo(own.size, own.size <= width / 4 ? width / 4 : width / 2));
-}
-
-NamedSizes Orientation::getTile(Shape shape) const {
-  NamedSizes tile;
-  tile[rows] = shape.rows;
-  tile[products.front().columns] = shape.columns;
-  auto getWhole = [&](StringAttr dim) {
-    return std::min<int64_t>(llvm::alignTo(facts.get(dim).size, kPanel),
-                             kMaxColumns);
-  };
-  // In a chain, anything but the whole would repeat the first product, or the
-  // loads of its rows.
-  for (Roles product : products)
-    tile.try_emplace(product.columns, getWhole(product.columns));
-  for (Roles product : products)
-    tile.try_emplace(product.summed,
-                     isChained && facts.get(product.summed).size <= kMaxColumns
-                         ? getWhole(product.summed)
-                         : getPanelWidth(product.summed,
-                                         OperandTypes(product.op).getBytes()));
-  return tile;
-}
-
-double Orientation::countTiles(ArrayRef<StringAttr> dims,
-                               const NamedSizes &tile) const {
-  double count = 1;
-  for (StringAttr dim : dims)
-    count *= static_cast<double>(llvm::divideCeil(
-        facts.get(dim).size, std::max<int64_t>(tile.lookup(dim), 1)));
-  return count;
-}
-
-int64_t Orientation::countStages(const NamedSizes &tile,
-                                 int64_t sharedBytes) const {
-  llvm::MapVector<Value, int64_t> staged;
-  for (Roles product : products)
-    for (Value operand : product.op.getInputs())
-      if (!facts.followsReduction(operand))
-        staged[operand] = OperandTypes(product.op).getBytes();
-  int64_t slotBytes = 0;
-  int64_t spare = sharedBytes - kBarrierBytes;
-  for (auto [operand, bytes] : staged) {
-    for (StringAttr dim : getDims(operand))
-      bytes *= std::max<int64_t>(tile.lookup(dim), 1);
-    auto isWalked = [&](StringAttr dim) {
-      const DimFacts &own = facts.get(dim);
-      return !own.isRow && (own.isDynamic || own.size > tile.lookup(dim));
-    };
-    bool isLoadedOnce =
-        llvm::none_of(getDims(operand), isWalked) &&
-        llvm::any_of(llvm::make_first_range(staged), [&](Value other) {
-          return llvm::any_of(getDims(other), isWalked);
-        });
-    (isLoadedOnce ? spare : slotBytes) += isLoadedOnce ? -bytes : bytes;
-  }
-  return spare / std::max<int64_t>(slotBytes, 1);
-}
-
 /// The clocks that a multiprocessor spends on an element of a product's result.
-double Orientation::getEpilogueClocks(Shape shape) const {
+double Pricer::getEpilogueClocks(Shape shape) const {
   constexpr double kStore = 0.06, kLoad = 0.08, kSpecial = 1.0 / 16,
                    kSimple = 1.0 / 128;
   double clocks = 0;
@@ -274,78 +80,8 @@ double Orientation::getEpilogueClocks(Shape shape) const {
   return clocks;
 }
 
-/// A thread holds every accumulator, a chained operand at half size, and what
-/// the epilogue loads. It gets fewer registers if the producer has to compute.
-bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape) const {
-  int64_t columns = isChained ? shape.columns / 2 : 0;
-  bool isFetched = true;
-  for (Roles product : products) {
-    columns += tile.lookup(product.columns) * countSumRegisters(product.op);
-    for (Value operand : product.op.getInputs()) {
-      if (auto mask = operand.getDefiningOp<MaskOp>();
-          mask && mask.getConditions().empty())
-        operand = mask.getValue();
-      auto read = operand.getDefiningOp<ReadOp>();
-      isFetched &=
-          facts.followsReduction(operand) ||
-          (read && read.getSource().getType().getShape().back() % 8 == 0);
-    }
-  }
-  // A sum of blocks' products has an accumulator of its own.
-  for (Operation *sum : facts.reductions)
-    if (isa<linalg::GenericOp>(sum) && hasDim(sum->getResult(0), rows) &&
-        hasDim(sum->getResult(0), products.front().columns))
-      columns += shape.columns;
-  for (ReadOp read : KernelOp(facts.kernel).getOps<ReadOp>())
-    if (hasDim(read, rows) && hasDim(read, products.front().columns))
-      columns += shape.columns * read.getType().getElementTypeBitWidth() / 32;
-  // A thread also holds a block's scales, if the columns differ in them.
-  for (ReadOp read : KernelOp(facts.kernel).getOps<ReadOp>())
-    if (!isChained && hasDim(read, products.front().columns) &&
-        !hasDim(read, products.front().summed) &&
-        llvm::any_of(getDims(read), [&](StringAttr dim) {
-          return facts.get(dim).isReduced && !tile.contains(dim);
-        }))
-      columns += shape.columns / 2;
-  int64_t sharing = shape.pingPong ? 1 : shape.warpgroups;
-  // A loop of chained products overlaps them, and so holds more at once.
-  bool overlaps =
-      isChained && facts.get(products.front().columns).size > shape.columns;
-  // Wider scores fit by this count, but spill in the loop.
-  constexpr int64_t kMostOverlappedColumns = 128;
-  if (overlaps && shape.columns > kMostOverlappedColumns)
-    return false;
-  // An epilogue that only converts needs few registers of its own.
-  bool isBare =
-      !isChained && facts.accesses.size() == 3 &&
-      facts.reductions.size() == 1 &&
-      !llvm::any_of(
-          KernelOp(facts.kernel).getOps<linalg::GenericOp>(), [](auto op) {
-            return !getMappedOp(op.getResult(0)).template is<ConvertOp>();
-          });
-  int64_t budget = overlaps ? 176 : isBare ? 208 : 192;
-  for (Roles product : products) {
-    for (StringAttr dim : {rows, product.columns}) {
-      if (getFetch(product, dim) != Fetch::Gathered)
-        continue;
-      // The producer keeps an address for each of its lines.
-      if (tile.lookup(dim) > tile::kWarpgroupSize)
-        return false;
-      isFetched = false;
-    }
-  }
-  return columns * shape.rows / (tile::kWarpgroupSize * sharing) <=
-         (isFetched ? budget : std::min<int64_t>(budget, 192) - 32);
-}
-
-/// How the operand that has `dim` arrives.
-Fetch Orientation::getFetch(Roles product, StringAttr dim) const {
-  ValueRange operands = product.op.getInputs();
-  return kgen::getFetch(operands[hasDim(operands[1], dim)], dim);
-}
-
 /// The bytes of one column's operand, in all its blocks.
-double Orientation::getLineBytes() const {
+double Pricer::getLineBytes() const {
   Roles first = products.front();
   double bytes = OperandTypes(first.op).getBytes();
   for (StringAttr dim : getDims(first.op.getInputs()[0]))
@@ -355,7 +91,7 @@ double Orientation::getLineBytes() const {
 }
 
 /// Whether row-major items would push the columns' operand out of the L2 cache.
-bool Orientation::needsBands() const {
+bool Pricer::needsBands() const {
   constexpr double kCachedBytes = 12 << 20;
   StringAttr columns = products.front().columns;
   return facts.get(columns).isRow &&
@@ -372,7 +108,7 @@ static bool growsAlong(StringAttr rows, KernelOp kernel) {
 
 /// Sharing an operand in a cluster pays where the loop is long, or where its
 /// lines are slow.
-Dims Orientation::listPairings(Shape shape, const Target &target) const {
+Dims Pricer::listPairings(Shape shape, const Target &target) const {
   constexpr double kLongLineBytes = 4096;
   Roles first = products.front();
   if (!target.hasClusters || growsAlong(rows, facts.kernel) ||
@@ -394,7 +130,7 @@ Dims Orientation::listPairings(Shape shape, const Target &target) const {
   return pairings;
 }
 
-SmallVector<Shape> Orientation::listShapes(const Target &target) const {
+SmallVector<Orientation::Shape> Pricer::listShapes(const Target &target) const {
   SetVector<int64_t> widths;
   widths.insert_range(ArrayRef<int64_t>{256, 224, 208, 192, 176, 160, 144, 128,
                                         112, 96, 64, 32, 16, 8});
@@ -419,7 +155,7 @@ SmallVector<Shape> Orientation::listShapes(const Target &target) const {
   return shapes;
 }
 
-Schedule::Work Orientation::getWork(Shape shape, const Target &target) const {
+Schedule::Work Pricer::getWork(Shape shape, const Target &target) const {
   constexpr int64_t kBandRows = 2048;
   Schedule::Work work{.blocks = target.multiprocessors,
                       .along = shape.paired ? shape.paired : rows,
@@ -431,7 +167,7 @@ Schedule::Work Orientation::getWork(Shape shape, const Target &target) const {
 }
 
 /// How many products have this one's rows as an operand.
-double Orientation::countSharers(Roles product) const {
+double Pricer::countSharers(Roles product) const {
   ValueRange operands = product.op.getInputs();
   Value shared = operands[hasDim(operands[1], rows)];
   return static_cast<double>(llvm::count_if(products, [&](Roles other) {
@@ -441,7 +177,7 @@ double Orientation::countSharers(Roles product) const {
 
 /// How far a tile stays below the tensor cores' peak, which they reach at 128
 /// by 256. Its edges cost as much as some more rows and columns would.
-double Orientation::getSlowdown(Roles product, const NamedSizes &tile) const {
+double Pricer::getSlowdown(Roles product, const NamedSizes &tile) const {
   constexpr double kEdge = 60, kPeak = 1 + kEdge / 128 + kEdge / 256;
   constexpr double kTwoSlabs = 1.02;
   auto height = static_cast<double>(tile.lookup(rows));
@@ -454,8 +190,8 @@ double Orientation::getSlowdown(Roles product, const NamedSizes &tile) const {
 
 /// The lines that a block fetches for a step, as so many aligned ones. Only
 /// slow lines gain from being shared.
-double Orientation::countFetched(Roles product, const NamedSizes &tile,
-                                 Shape shape) const {
+double Pricer::countFetched(Roles product, const NamedSizes &tile,
+                            Shape shape) const {
   double lines = 0;
   for (StringAttr dim : {rows, product.columns}) {
     double cost = getLineCost(getFetch(product, dim));
@@ -475,7 +211,7 @@ static double softMax(double a, double b) {
 }
 
 std::optional<std::pair<double, Schedule>>
-Orientation::price(Shape shape, const Target &target) const {
+Pricer::price(Shape shape, const Target &target) const {
   constexpr double kProductsPerClock = 2048, kFetchedPerClock = 28;
 
   constexpr double kStartClocks = 600;
@@ -487,16 +223,10 @@ Orientation::price(Shape shape, const Target &target) const {
   Schedule schedule;
   StringAttr columns = products.front().columns;
   const NamedSizes &tile = schedule.tile = getTile(shape);
-  int64_t staging = shape.warpgroups * tile::kStagingBytesPerWarpgroup;
-  int64_t stages = countStages(tile, target.sharedBytes - staging);
-  if (stages < 2 || !fitsRegisters(tile, shape) ||
-      (shape.columns % 16 != 0 && isChained) ||
-      (shape.columns % kPanel != 0 &&
-       shape.columns != getPanelWidth(columns, 2) &&
-       needsWholePanels(columns)) ||
-      (facts.get(columns).size % shape.columns != 0 &&
-       needsWholeTiles(columns)))
+  if (!fits(shape, target))
     return std::nullopt;
+  int64_t stages =
+      countStages(tile, target.sharedBytes - shape.getStagingBytes());
 
   double multiply = 0, fetch = 0, useful = 0, padded = 0;
   auto height = static_cast<double>(shape.rows);
@@ -564,16 +294,6 @@ Orientation::price(Shape shape, const Target &target) const {
   return std::pair(clocks, schedule);
 }
 
-/// The kernel with the rows of one operand of its first contraction.
-static std::optional<Orientation> orient(const KernelFacts &facts, int side) {
-  ValueRange operands = linalg::ContractOp(facts.contractions[0]).getInputs();
-  StringAttr rows = findLargest(facts, [&](StringAttr dim) {
-    return facts.get(dim).isRow && hasDim(operands[side], dim) &&
-           !hasDim(operands[1 - side], dim);
-  });
-  return rows ? Orientation::match(facts, rows) : std::nullopt;
-}
-
 static StringRef explainRefusal(const KernelFacts &facts,
                                 const Target &target) {
   if (!target.hasWgmma)
@@ -583,7 +303,7 @@ static StringRef explainRefusal(const KernelFacts &facts,
   if (!llvm::all_of(facts.contractions, keepsTolerance))
     return "splitting the float32 operands would not pay, or is not possible "
            "here";
-  if (!orient(facts, 0) && !orient(facts, 1))
+  if (!Orientation::orient(facts, 0) && !Orientation::orient(facts, 1))
     return "no output dimension can be the rows of every product";
   return "every tile would be mostly padding, or would not fit the registers "
          "or shared memory";
@@ -603,11 +323,12 @@ mlir::kgen::priceTensorCores(const KernelFacts &facts, const Target &target) {
     return std::nullopt;
   std::optional<std::pair<double, Schedule>> best;
   for (int side : {0, 1}) {
-    std::optional<Orientation> orientation = orient(facts, side);
+    std::optional<Orientation> orientation = Orientation::orient(facts, side);
     if (!orientation)
       continue;
-    for (Shape shape : orientation->listShapes(target)) {
-      auto priced = orientation->price(shape, target);
+    Pricer pricer(*orientation);
+    for (Orientation::Shape shape : pricer.listShapes(target)) {
+      auto priced = pricer.price(shape, target);
       if (priced && (!best || priced->first < best->first))
         best = std::move(priced);
     }
