@@ -25,6 +25,7 @@ from trial import MissingError, Outcome, Program, Runner
 FAMILIES = {
     "anything": (write_anything, 8),
     "product": (families.write_product, 4),
+    "quantised": (families.write_quantised, 1),
     "chain": (families.write_chain, 1),
     "window": (families.write_window, 1),
     "attention": (families.write_attention, 2),

@@ -12,7 +12,7 @@ def maybe_shuffled(d: Definition, indices: Sequence[str]) -> list[str]:
 
 
 def choose_operand_type(d: Definition) -> str:
-    return d.dice.choice(HALVES * 8 + FLOAT8S + ["float32", "float32"])
+    return d.dice.choice(HALVES * 8 + FLOAT8S + ["float32"] * 4)
 
 
 def read_packed(d: Definition, indices: Sequence[str], along: str, dtype: str) -> str:
@@ -109,6 +109,22 @@ def write_product(d: Definition) -> None:
     if dice.chance(0.2):
         value = dice.choice([f"(silu({value}) * {multiply()})", f"({value} + {multiply()})"])
     store_matrix(d, add_epilogue(d, value, [*batch, "m", "n"], dtype), [*batch, "m", "n"], dtype)
+
+
+def write_quantised(d: Definition) -> None:
+    """A product of 8-bit tensors, with scales for rows or for blocks."""
+    dice = d.dice
+    kinds, block = dice.choice([FLOAT8S, ["int8", "uint8"]]), dice.choice([32, 128, 128, 128, 256])
+    d.axes |= {"M": dice.aligned_size(200), "N": dice.aligned_size(200), "K": dice.aligned_size(1400)}
+    d.axes |= {"G": f"(K + {block - 1}) // {block}", "J": "(N + 63) // 64"}
+    factors = [d.read(maybe_shuffled(d, matrix), dice.choice(kinds)) for matrix in ("mk", "nk")]
+    scales = [("M", "m"), ("N", "n"), ("MG", f"m,k // {block}"), ("GN", f"k // {block},n")]
+    for shape, subscripts in dice.subset([*scales, ("JG", f"n // 64,k // {block}")], 0.3):
+        factors.append(f"{d.add_input(shape, 'float32')}[{subscripts}]")
+    condition = f" if {dice.choice(['k <= 3 * m', 'k % 3 != 0', 'k < K - 150'])}" if dice.chance(0.15) else ""
+    is_exact = len(factors) == 2 and kinds != FLOAT8S
+    stored = dice.choice(["int32", "int64"] if is_exact else ["float32", "bfloat16"])
+    d.store("mn", stored, f"sum({' * '.join(dice.shuffled(factors))} for k in K{condition})")
 
 
 def write_chain(d: Definition) -> None:

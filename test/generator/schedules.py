@@ -30,6 +30,8 @@ class Kernel:
     """The dimensions of the outputs."""
     reduced: set[str]
     """The dimensions that some reduction removes."""
+    operand_bits: int
+    """The width of the narrowest operand of a contraction."""
     steps: list[str] = field(default_factory=list)
     """The steps that have made the kernel what it is."""
 
@@ -59,7 +61,9 @@ def parse_kernels(linalg: str) -> dict[str, Kernel]:
         shapes = find_dims(text) + [tuple(sorted(dims)) for dims in writes]
         reductions = [find_dims(line) for line in text.splitlines() if '"reduction"' in line]
         reduced = {dim for dims in [*reductions, *products] for dim in dims[0] if dim not in dims[-1]}
-        kernels[text[: text.index("(")]] = Kernel(sizes, shapes, products, set().union(*writes), reduced)
+        operands = " ".join(re.findall(r"linalg\.contract.* ins\((.*)\) outs", text))
+        bits = 8 if re.search(r"x(f8|i8|i16)", operands) else 16 if "f16" in operands else 32
+        kernels[text[: text.index("(")]] = Kernel(sizes, shapes, products, set().union(*writes), reduced, bits)
     return kernels
 
 
@@ -114,7 +118,9 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
     def is_rows(dim: str) -> bool:
         return all((dim in lhs) != (dim in rhs) and dim in result for lhs, rhs, result in kernel.products)
 
-    if not (candidates := list(filter(is_rows, kernel.sizes))):
+    candidates = list(filter(is_rows, kernel.sizes))
+    # Splitting floats may take a product, and its dimensions, out of the kernel.
+    if not candidates or (kernel.operand_bits == 32 and len(kernel.products) > 1):
         return []
     rows = pick(candidates)
     warpgroups = dice.choice([1, 2, 2, 2, 3])
@@ -126,7 +132,7 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
         if not columns or not summed:
             return []
         if not any(dim in tile for dim in summed):
-            tile[pick(summed)] = dice.choice([16, 48, 64, 64, 64, 64, 64, 128, 128])
+            tile[pick(summed)] = dice.choice([16, 48, 64, 64, 64, 64, 64, 128, 128]) * max(16 // kernel.operand_bits, 1)
         if not any(dim in tile for dim in columns):
             sizes = [16, 48, 64, 64, 64, 80, 128, 128, 128, 176, 192, 256]
             tile[pick(columns)] = dice.choice(sizes + ([8, 24, 72] if len(kernel.products) == 1 else []))
@@ -135,7 +141,9 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
     stages = f" stages {dice.randint(1, 5)}" if dice.chance(0.6) else ""
     choices = f'rows "{rows}" warpgroups {warpgroups}{stages}{" ping_pong" if ping_pong else ""}'
     choices += " direct" if dice.chance(0.15) else ""
-    return [tile_step(dice, kernel, tile), f"use_tensor_cores %kernel {choices}"]
+    steps = ["split_floats %kernel"] if kernel.operand_bits == 32 else []
+    steps += [tile_step(dice, kernel, tile), f"use_tensor_cores %kernel {choices}"]
+    return steps + ([f"promote %kernel every {dice.choice([64, 128, 256, 384])}"] if dice.chance(0.3) else [])
 
 
 def draw_warp_product_steps(dice: Dice, kernel: Kernel, cluster: int) -> list[str]:
@@ -177,7 +185,7 @@ def draw_steps(dice: Dice, kernel: Kernel, target: str) -> list[str]:
         cluster = dice.choice([1, 1, 2, 4]) if has_clusters else 1
         steps = draw_warp_product_steps(dice, kernel, cluster)
         has_clusters &= cluster == 1
-    elif target == "sm_90a" and kernel.products and dice.chance(0.85):
+    elif target == "sm_90a" and kernel.products and dice.chance(0.85 if kernel.operand_bits < 32 else 0.5):
         steps = draw_tensor_core_steps(dice, kernel)
     else:
         cluster = dice.choice([2, 4, 8]) if has_clusters and kernel.sizes and dice.chance(0.15) else 1
