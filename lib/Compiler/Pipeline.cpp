@@ -21,6 +21,7 @@ static void addCleanup(OpPassManager &passes) {
 
 static void addLinalgStage(OpPassManager &passes) {
   passes.addPass(createConvertKGenToLinalgPass());
+  passes.addPass(createExpandZeroPointsPass());
   OpPassManager &kernels = passes.nest<KernelOp>();
   // The algebra needs one op a generic, and equal values to be one value.
   kernels.addPass(createCSEPass());
@@ -57,9 +58,11 @@ static void addTileStage(OpPassManager &passes, const Target &target) {
   kernels.addPass(tile::createDeferReductionsPass());
   kernels.addPass(tile::createMultiplyInWarpsPass());
   kernels.addPass(tile::createSpecializeWarpsPass({target.sharedBytes}));
+
   kernels.addPass(tile::createOverlapProductsPass());
   kernels.addPass(tile::createSkipMasksPass());
   addCleanup(kernels);
+  kernels.addPass(tile::createOverlapPromotionPass());
   // Last, since the passes above reason about i64 indices.
   kernels.addPass(tile::createNarrowIntegersPass());
   addCleanup(kernels);

@@ -170,10 +170,7 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape) const {
   for (Roles product : products) {
     columns += tile.lookup(product.columns) * countSumRegisters(product.op);
     for (Value operand : product.op.getInputs()) {
-      if (auto mask = operand.getDefiningOp<MaskOp>();
-          mask && mask.getConditions().empty())
-        operand = mask.getValue();
-      auto read = operand.getDefiningOp<ReadOp>();
+      ReadOp read = getWholeRead(operand);
       isFetched &=
           facts.followsReduction(operand) ||
           (read && read.getSource().getType().getShape().back() % 8 == 0);
@@ -248,6 +245,11 @@ bool Orientation::fits(Shape shape, const Target &target) const {
       shape.columns % kPanel != 0 && shape.columns != getPanelWidth(columns, 2);
   return countStages(tile, target.sharedBytes - shape.getStagingBytes()) >= 2 &&
          fitsRegisters(tile, shape) &&
+         llvm::all_of(products,
+                      [&](Roles product) {
+                        return OperandTypes(product.op)
+                            .allowsColumns(tile.lookup(product.columns));
+                      }) &&
          !(isChained && shape.columns % 16 != 0) &&
          !(cutsPanels && needsWholePanels(columns)) &&
          !(facts.get(columns).size % shape.columns != 0 &&

@@ -4,6 +4,7 @@
 
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/Transforms/FloatPieces.h"
+#include "KGen/Dialect/KGen/Transforms/Precomputing.h"
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
 #include "KGen/Schedule/Schedule.h"
 #include "KGen/Support/Nesting.h"
@@ -129,8 +130,8 @@ static LogicalResult checkKernelNames(ModuleOp schedule, ModuleOp payload) {
 static LogicalResult addKernels(NamedSequenceOp sequence, KernelOp kernel) {
   return success(llvm::all_of(sequence.getOps(), [&](Operation &step) {
     return TypeSwitch<Operation *, bool>(&step)
-        .Case<transform::MergeOp, transform::RepackOp, transform::SplitFloatsOp,
-              transform::SplitOp>(
+        .Case<transform::MergeOp, transform::PrecomputeOp, transform::RepackOp,
+              transform::SplitFloatsOp, transform::SplitOp>(
             [&](auto op) { return succeeded(op.applyTo(kernel)); })
         .Default(true);
   }));
@@ -146,6 +147,10 @@ static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
   bool splitsFloats = shouldSplitFloats(kernel, target);
   if (splitsFloats && failed(splitFloats(kernel, emitError)))
     return failure();
+  SmallVector<int64_t> precomputed = choosePrecomputed(kernel, target);
+  for (int64_t operand : precomputed)
+    if (failed(precomputeOperand(kernel, operand, emitError)))
+      return failure();
   auto [repacks, merges] = chooseReshaping(kernel, target);
   for (const Repack &repack : repacks)
     if (failed(repackInputs(kernel, repack, emitError)))
@@ -157,6 +162,7 @@ static LogicalResult complete(ModuleOp schedule, KernelOp kernel,
     return failure();
   Schedule chosen = chooseSchedule(kernel, target);
   chosen.splitsFloats = splitsFloats;
+  chosen.precomputed = precomputed;
   chosen.repacks = repacks;
   chosen.merges = merges;
   chosen.split = split;

@@ -41,6 +41,8 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
   };
   if (schedule.splitsFloats)
     transform::SplitFloatsOp::create(builder, loc, kernel);
+  for (int64_t operand : schedule.precomputed)
+    transform::PrecomputeOp::create(builder, loc, kernel, operand);
   for (const Repack &repack : schedule.repacks)
     transform::RepackOp::create(
         builder, loc, kernel, repack.inputs,

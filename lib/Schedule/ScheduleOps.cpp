@@ -3,6 +3,7 @@
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "KGen/Dialect/KGen/Transforms/FloatPieces.h"
 #include "KGen/Dialect/KGen/Transforms/Merging.h"
+#include "KGen/Dialect/KGen/Transforms/Precomputing.h"
 #include "KGen/Dialect/KGen/Transforms/Repacking.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Transforms/Tiling.h"
@@ -285,7 +286,7 @@ static LogicalResult checkTypes(Operation *op, linalg::ContractOp contract,
     return refuse("a multiple of " + Twine(types.getDepth()), summed);
   if (summed.second > types.getLongestStretch())
     return refuse("at most " + Twine(types.getLongestStretch()), summed);
-  if (types.lhs.isInteger() && columns.second > 24 && columns.second % 16 != 0)
+  if (!types.allowsColumns(columns.second))
     return refuse("8, 24 or a multiple of 16", columns);
   return success();
 }
@@ -388,6 +389,13 @@ LogicalResult transform::PromoteOp::applyTo(KernelOp kernel) {
                          << longest;
   kernel->setAttr(tile::kPromoteAttrName, getEveryAttr());
   return success();
+}
+
+LogicalResult transform::PrecomputeOp::applyTo(KernelOp kernel) {
+  if (getItems(kernel))
+    return emitOpError("must come before transform.kgen.tile");
+  return precomputeOperand(kernel, getNumberAttr().getInt(),
+                           [&] { return emitOpError(); });
 }
 
 LogicalResult transform::SplitFloatsOp::applyTo(KernelOp kernel) {

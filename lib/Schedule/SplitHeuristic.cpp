@@ -96,6 +96,12 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
       continue;
     bytes += draft.countBytes(read);
     itemBytes += draft.countBytes(read) / draft.countItems(getDims(read));
+    // A sum of blocks' products has their terms too.
+    if (draft.schedule.tensorCores)
+      terms = std::max(terms, draft.facts.count(llvm::filter_to_vector(
+                                  getDims(read), [&](StringAttr each) {
+                                    return draft.facts.get(each).isReduced;
+                                  })));
   }
   for (Operation *reduction : findSplittable(kernel, dim.name)) {
     steps = std::max(steps, draft.countTiles(getReducedDims(reduction)));

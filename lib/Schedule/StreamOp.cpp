@@ -40,6 +40,10 @@ LogicalResult transform::StreamOp::applyTo(KernelOp kernel) {
     return emitOpError("needs work items with one loop, of a static length, "
                        "which holds all of their products and no other "
                        "reduction");
+  if (llvm::any_of(sum.getResultTypes(), [](Type type) {
+        return getElementTypeOrSelf(type).isInteger();
+      }))
+    return emitOpError("needs sums of floats");
   FailureOr<LaunchOp> launch =
       findLaunch(kernel, [&] { return emitOpError(); });
   if (failed(launch))

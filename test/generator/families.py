@@ -118,6 +118,9 @@ def write_quantised(d: Definition) -> None:
     d.axes |= {"M": dice.aligned_size(200), "N": dice.aligned_size(200), "K": dice.aligned_size(1400)}
     d.axes |= {"G": f"(K + {block - 1}) // {block}", "J": "(N + 63) // 64"}
     factors = [d.read(maybe_shuffled(d, matrix), dice.choice(kinds)) for matrix in ("mk", "nk")]
+    if kinds != FLOAT8S:
+        zero_points = [dice.choice(["0", "0", "128", d.read(index, "uint8")]) for index in "mn"]
+        factors = [f"({factor} - {zero})" for factor, zero in zip(factors, zero_points, strict=True)]
     scales = [("M", "m"), ("N", "n"), ("MG", f"m,k // {block}"), ("GN", f"k // {block},n")]
     for shape, subscripts in dice.subset([*scales, ("JG", f"n // 64,k // {block}")], 0.3):
         factors.append(f"{d.add_input(shape, 'float32')}[{subscripts}]")

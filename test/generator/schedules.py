@@ -132,7 +132,7 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
         if not columns or not summed:
             return []
         if not any(dim in tile for dim in summed):
-            tile[pick(summed)] = dice.choice([16, 48, 64, 64, 64, 64, 64, 128, 128]) * max(16 // kernel.operand_bits, 1)
+            tile[pick(summed)] = dice.choice([16, 48, 64, 64, 64, 64, 64, 128, 128] if kernel.operand_bits > 8 else [32, 128, 128, 128, 256])
         if not any(dim in tile for dim in columns):
             sizes = [16, 48, 64, 64, 64, 80, 128, 128, 128, 176, 192, 256]
             tile[pick(columns)] = dice.choice(sizes + ([8, 24, 72] if len(kernel.products) == 1 else []))
@@ -142,8 +142,10 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
     choices = f'rows "{rows}" warpgroups {warpgroups}{stages}{" ping_pong" if ping_pong else ""}'
     choices += " direct" if dice.chance(0.15) else ""
     steps = ["split_floats %kernel"] if kernel.operand_bits == 32 else []
+    if len(kernel.products) == 1 and dice.chance(0.2):
+        steps.append(f"precompute %kernel {dice.randrange(2)}")
     steps += [tile_step(dice, kernel, tile), f"use_tensor_cores %kernel {choices}"]
-    return steps + ([f"promote %kernel every {dice.choice([64, 128, 256, 384])}"] if dice.chance(0.3) else [])
+    return steps + ([f"promote %kernel every {dice.choice([64, 128, 128, 384])}"] if dice.chance(0.3) else [])
 
 
 def draw_warp_product_steps(dice: Dice, kernel: Kernel, cluster: int) -> list[str]:

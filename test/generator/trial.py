@@ -18,7 +18,7 @@ BUDGETS = {
     "tile size": r"but the CPU takes at most",
     "tensor-core shape": r"use_tensor_cores' op needs|compete for the same threads|tile in shared memory needs",
     "warp products": r"multiply_in_warps' op (needs 16-bit|needs a kernel without|cannot spread)",
-    "pieces": r"split_floats' op (needs|cannot)",
+    "precision": r"(split_floats|precompute)' op (needs|cannot)|operands allow at most",
     "scans": r"a kernel with scans",
     "tensor-core operand": r"depends on a reduction",
 }

@@ -42,6 +42,7 @@ struct Schedule {
   };
 
   bool splitsFloats = false;
+  SmallVector<int64_t> precomputed;
   SmallVector<Repack> repacks;
   SmallVector<Merge> merges;
   std::optional<Split> split;
@@ -60,6 +61,9 @@ struct Schedule {
 
 /// Whether the heuristic wants the float32 operands of an untiled kernel split.
 bool shouldSplitFloats(KernelOp kernel, const Target &target);
+
+/// The operands that the heuristic wants an earlier kernel to store.
+SmallVector<int64_t> choosePrecomputed(KernelOp kernel, const Target &target);
 
 /// The copies that the heuristic wants of an untiled kernel's inputs.
 SmallVector<Repack> chooseRepacks(KernelOp kernel, const Target &target);

@@ -201,6 +201,21 @@ def Schedule_PromoteOp : Schedule_Op<"promote",
   }];
 }
 
+def Schedule_PrecomputeOp : Schedule_Op<"precompute",
+    (ins Schedule_Between<0, 1024>:$number), "$number"> {
+  let summary = "Stores an operand of a contraction, for TMA to fetch";
+  let description = [{
+    Comes before `tile`. The kernel's first contraction has the operands 0 and
+    1, its next 2 and 3, and so on. A new kernel `NAME_operandN`, with a
+    sequence of its own, computes each element once, in the type that tensor
+    cores take.
+
+    ```mlir
+    transform.kgen.precompute %kernel 0
+    ```
+  }];
+}
+
 def Schedule_SplitFloatsOp : Schedule_Op<"split_floats", (ins), ""> {
   let summary = "Fits float32 contractions to tensor cores, at full accuracy";
   let description = [{

@@ -34,7 +34,22 @@ static void splitIntegers(Value value, SmallVectorImpl<Factor> &factors) {
     splitIntegers(operand, factors);
 }
 
+/// Takes `value - zero point` apart; any other value has no zero point.
+static std::pair<Value, Value> splitZeroPoint(Value value, ValueRange along) {
+  MappedOp mapped = getMappedOp(value);
+  if (mapped.is<ConvertOp>() && getElementTypeOrSelf(value).isF32())
+    mapped = getMappedOp(mapped.operands[0]);
+  if (mapped.is<arith::SubIOp>() && !variesAlong(mapped.operands[1], along))
+    return {mapped.operands[0], mapped.operands[1]};
+  return {value, {}};
+}
+
 std::optional<ByteProduct> ByteProduct::match(MaskOp terms) {
+  std::optional<ByteProduct> product = matchWithZeroPoints(terms);
+  return product && !product->hasZeroPoints() ? product : std::nullopt;
+}
+
+std::optional<ByteProduct> ByteProduct::matchWithZeroPoints(MaskOp terms) {
   SmallVector<Factor> floats, factors;
   collectFactors(terms.getValue(), terms.getAlong(), floats);
   for (Factor factor : floats) {
@@ -46,19 +61,25 @@ std::optional<ByteProduct> ByteProduct::match(MaskOp terms) {
 
   ByteProduct product;
   for (Factor factor : factors) {
-    Value bytes = getByteTensor(factor.value);
+    auto [shifted, zeroPoint] = splitZeroPoint(factor.value, terms.getAlong());
+    Value bytes = getByteTensor(shifted);
     bool isOperand = bytes && !factor.isDivisor && !product.rhs &&
                      llvm::all_of(terms.getAlong(), [&](Value iota) {
                        return variesAlong(bytes, iota);
                      });
-    if (isOperand)
-      (product.lhs ? product.rhs : product.lhs) = bytes;
-    else
+    if (!isOperand) {
       product.scales.push_back(factor);
+      continue;
+    }
+    product.zeroPoints[product.lhs ? 1 : 0] = zeroPoint;
+    (product.lhs ? product.rhs : product.lhs) = bytes;
   }
-  size_t all = getDims(terms).size();
-  if (!product.rhs || getDims(product.lhs).size() == all ||
-      getDims(product.rhs).size() == all ||
+  auto hasOwnDim = [](Value one, Value other) {
+    return llvm::any_of(getDims(one),
+                        [&](StringAttr dim) { return !hasDim(other, dim); });
+  };
+  if (!product.rhs || !hasOwnDim(product.lhs, product.rhs) ||
+      !hasOwnDim(product.rhs, product.lhs) ||
       getElementTypeOrSelf(product.lhs).isInteger() !=
           getElementTypeOrSelf(product.rhs).isInteger())
     return std::nullopt;

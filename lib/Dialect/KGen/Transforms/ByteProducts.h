@@ -12,9 +12,15 @@ struct ByteProduct {
   /// Matches terms with two float8 factors, or two 8-bit integer ones, that
   /// vary along the whole sum.
   static std::optional<ByteProduct> match(MaskOp terms);
+  /// Also matches integers less a zero point that is the same for all terms.
+  static std::optional<ByteProduct> matchWithZeroPoints(MaskOp terms);
+
+  bool hasZeroPoints() const { return zeroPoints[0] || zeroPoints[1]; }
 
   /// Tensors of 8-bit elements.
   Value lhs, rhs;
+  /// The integers to subtract from each, or null.
+  std::array<Value, 2> zeroPoints;
   /// Of any type.
   SmallVector<Factor> scales;
 };

@@ -64,7 +64,8 @@ private:
   Value readFirstPiece(Value operand);
   void cut(StringAttr dim);
   ReadOp findPieces(Value operand) const;
-  Value readPiece(KernelBuilder &builder, Value operand, Value number) const;
+  Value readPiece(KernelBuilder &builder, Value operand, Value number,
+                  ValueRange inner) const;
   void sumPairs(linalg::ContractOp product, Value pair);
 
   KernelOp kernel;
@@ -90,20 +91,12 @@ FloatSplitter::FloatSplitter(KernelOp kernel, LaunchOp launch)
 }
 
 Value FloatSplitter::readFirstPiece(Value operand) {
-  if (firstPieces.contains(operand))
-    return firstPieces.at(operand);
-  Pieces pieces = writePieces(
-      kernel, launch, operand, count,
-      (kernel.getSymName() + "_pieces" + Twine(firstPieces.size())).str());
-  KernelBuilder builder(kernel);
-  builder.setInsertionPointAfterValue(operand);
-  pieces.subscripts.insert(pieces.subscripts.begin(), Integer(builder, 0));
-  Value first = builder.read(addArgument(kernel, launch, pieces.tensor),
-                             pieces.subscripts);
-  if (!pieces.along.empty())
-    first = builder.mask(first, {}, pieces.along,
-                         builder.getConstant(builder.getBF16Type(), 0));
-  return firstPieces[operand] = first;
+  size_t number = firstPieces.size();
+  Value &first = firstPieces[operand];
+  if (!first)
+    first = storePieces(kernel, launch, operand, count,
+                        kernel.getSymName() + "_pieces" + Twine(number));
+  return first;
 }
 
 /// Takes the length of block that pads the least, and of those the longest.
@@ -135,15 +128,18 @@ ReadOp FloatSplitter::findPieces(Value operand) const {
 }
 
 Value FloatSplitter::readPiece(KernelBuilder &builder, Value operand,
-                               Value number) const {
+                               Value number, ValueRange inner) const {
   ReadOp first = findPieces(operand);
   SmallVector<Value> subscripts = first.getSubscripts();
   subscripts.front() = number;
   Value read = builder.read(first.getSource(), subscripts);
   auto mask = operand.getDefiningOp<MaskOp>();
-  return mask ? builder.mask(read, mask.getConditions(), mask.getAlong(),
-                             mask.getFill())
-              : read;
+  if (!mask)
+    return read;
+  auto along = llvm::filter_to_vector(mask.getAlong(), [&](Value iota) {
+    return llvm::is_contained(inner, iota);
+  });
+  return builder.mask(read, mask.getConditions(), along, mask.getFill());
 }
 
 /// `2^(-kPieceScaleBits * order)`.
@@ -192,8 +188,8 @@ void FloatSplitter::sumPairs(linalg::ContractOp product, Value pair) {
   }
 
   Value scale = builder.map({left, right}, builder.getF32Type(), buildScale);
-  Value lhs = readPiece(builder, product.getInputs()[0], left);
-  Value rhs = readPiece(builder, product.getInputs()[1], right);
+  Value lhs = readPiece(builder, product.getInputs()[0], left, inner);
+  Value rhs = readPiece(builder, product.getInputs()[1], right, inner);
   Value scaled = builder.apply<arith::MulFOp>(
       {scale, builder.contract(lhs, rhs, inner).getResult(0)});
   Value zero = builder.getConstant(builder.getF32Type(), 0);

@@ -97,7 +97,7 @@ static void nestSum(KernelBuilder &builder, Operation *sum, MaskOp terms,
   };
   Value block = add(applyScales(builder, product.lhs, {{product.rhs}}, type),
                     innerConditions, inner);
-  // The scale comes first, so that it is loaded while the tensor cores work.
+
   Value scale =
       applyScales(builder, builder.getConstant(type, 1), product.scales, type);
   sum->getResult(0).replaceAllUsesWith(add(

@@ -13,20 +13,11 @@ namespace mlir::kgen {
 
 constexpr int64_t kPieceScaleBits = 7;
 
-/// Where a kernel finds the pieces of an operand.
-struct Pieces {
-  /// The host's tensor, whose first dimension counts the pieces.
-  Value tensor;
-  /// The kernel's subscripts for the other dimensions.
-  SmallVector<Value> subscripts;
-  /// The iotas past whose ends those reach more than zeros.
-  SmallVector<Value> along = {};
-};
-
 /// Launches a new kernel before `launch`, which writes `count` pieces of each
-/// element of `operand`, a value of `kernel`.
-Pieces writePieces(KernelOp kernel, LaunchOp launch, Value operand,
-                   int64_t count, StringRef name);
+/// element of `operand`, a value of `kernel`. Gives a read of the first piece,
+/// perhaps masked, whose first subscript counts the pieces.
+Value storePieces(KernelOp kernel, LaunchOp launch, Value operand,
+                  int64_t count, const Twine &name);
 
 } // namespace mlir::kgen
 

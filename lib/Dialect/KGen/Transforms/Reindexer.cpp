@@ -104,8 +104,7 @@ SmallVector<Value> Reindexer::rebuildLinalg(linalg::LinalgOp op) {
   auto generic = dyn_cast<linalg::GenericOp>(*op);
   if (!generic) {
     linalg::ContractOp contract = builder.contract(inputs[0], inputs[1], along);
-    if (Attribute mark = op->getAttr(kTFloat32AttrName))
-      contract->setAttr(kTFloat32AttrName, mark);
+    copyPrecision(op, contract);
     return {contract.getResult(0)};
   }
   if (along.empty())

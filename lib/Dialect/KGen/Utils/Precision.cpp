@@ -1,13 +1,15 @@
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 
 /// Float8 products are added with about 14 bits, and by truncating, so terms of
-/// one sign all err the same way.
-constexpr int64_t kFloat8Stretch = 512;
+/// one sign all err the same way. On an H100 this many err by 6e-4, and twice
+/// as many by more than the tolerance.
+constexpr int64_t kFloat8Stretch = 128;
 
 static Type getTakenType(Value operand, Value other) {
   Type type = getElementTypeOrSelf(operand);
@@ -27,6 +29,21 @@ int64_t OperandTypes::getLongestStretch() const {
   if (lhs.isInteger())
     return INT32_MAX / (getLargest(lhs) * getLargest(rhs));
   return getBytes() == 1 ? kFloat8Stretch : INT64_MAX;
+}
+
+ReadOp mlir::kgen::getWholeRead(Value operand) {
+  if (auto mask = operand.getDefiningOp<MaskOp>();
+      mask && mask.getConditions().empty())
+    operand = mask.getValue();
+  if (MappedOp mapped = getMappedOp(operand);
+      mapped.is<ConvertOp>() && getElementTypeOrSelf(operand).isInteger(16))
+    operand = mapped.operands.front();
+  return operand.getDefiningOp<ReadOp>();
+}
+
+void mlir::kgen::copyPrecision(Operation *from, linalg::ContractOp to) {
+  if (Attribute mark = from->getAttr(kTFloat32AttrName))
+    to->setAttr(kTFloat32AttrName, mark);
 }
 
 bool mlir::kgen::needsPieces(linalg::ContractOp op) {

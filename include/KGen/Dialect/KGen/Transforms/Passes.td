@@ -244,6 +244,23 @@ def SplitIndicesPass : Pass<"kgen-split-indices", "KernelOp"> {
   let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 
+def ExpandZeroPointsPass : Pass<"kgen-expand-zero-points", "ModuleOp"> {
+  let summary = "Takes zero points out of products of 8-bit integers";
+  let description = [{
+    Expects one op a generic. The sums of one operand move to earlier kernels,
+    `NAME_sums0` and so on. The integers stay exact.
+
+    ```
+    sum((x[m,k] - a) * w[n,k] for k in K)
+    ```
+    becomes
+    ```
+    sum(x[m,k] * w[n,k] for k in K) - a * sums[n]
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
 def LiftScalesPass : Pass<"kgen-lift-scales", "KernelOp"> {
   let summary = "Takes the scales of blocks out of products of 8-bit tensors";
   let description = [{

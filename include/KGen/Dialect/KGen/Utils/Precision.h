@@ -3,6 +3,7 @@
 #ifndef KGEN_DIALECT_KGEN_UTILS_PRECISION_H
 #define KGEN_DIALECT_KGEN_UTILS_PRECISION_H
 
+#include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "mlir/Dialect/Linalg/IR/Linalg.h"
 
 namespace mlir::kgen {
@@ -29,12 +30,24 @@ struct OperandTypes {
   /// memory.
   bool areKMajorOnly() const { return getBytes() != 2; }
 
+  /// Whether wgmma has this width, given that it is a multiple of 8.
+  bool allowsColumns(int64_t columns) const {
+    return !lhs.isInteger() || columns <= 24 || columns % 16 == 0;
+  }
+
   /// The most terms that the tensor cores may add before their sum is promoted:
   /// added to a wider one by ordinary cores.
   int64_t getLongestStretch() const;
 
   Type lhs, rhs;
 };
+
+/// The read that tensor cores take as it is for an operand, at least in whole
+/// tiles; or null.
+ReadOp getWholeRead(Value operand);
+
+/// Gives a rebuilt contraction the old one's permission to round.
+void copyPrecision(Operation *from, linalg::ContractOp to);
 
 /// Whether the operands keep their accuracy on tensor cores only in pieces.
 bool needsPieces(linalg::ContractOp op);

@@ -123,6 +123,24 @@ def SpecializeWarpsPass : Pass<"tile-specialize-warps", "KernelOp"> {
                         "The most shared memory that a block may have">];
 }
 
+def OverlapPromotionPass : Pass<"tile-overlap-promotion", "KernelOp"> {
+  let summary = "Promotes one block's sum while the next is multiplied";
+  let description = [{
+    Expects roles, and no dead code. In a loop that adds up products of 8-bit
+    operands, the loads of scales move between each product and its wait. If a
+    third accumulator fits the registers, two steps are issued together.
+
+    ```
+    for b: s = load(b); p = mma(b); wait p; sum += s * p
+    ```
+    becomes
+    ```
+    for b step 2: p = mma(b); q = mma(b + 1); s = load(b); t = load(b + 1)
+                  wait p; sum += s * p; wait q; sum += t * q
+    ```
+  }];
+}
+
 def SkipMasksPass : Pass<"tile-skip-masks", "KernelOp"> {
   let summary = "Branches around masks in the tiles that they leave whole";
   let description = [{
