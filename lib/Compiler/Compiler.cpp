@@ -235,6 +235,8 @@ CompileOptions mlir::kgen::getDefaultOptions(const ::kgen::Device &device) {
   CompileOptions options;
   options.target = *findTarget(name);
   options.target.multiprocessors = facts.processors;
+  if (options.target.isGpu)
+    options.target.sharedBytes = facts.sharedBytes;
   options.forEmulator = getFormat(device) == Program::Format::Bitcode;
   return options;
 }

@@ -57,9 +57,10 @@ static void addTileStage(OpPassManager &passes, const Target &target) {
   kernels.addPass(tile::createAssignLayoutsPass());
   kernels.addPass(tile::createDeferReductionsPass());
   kernels.addPass(tile::createMultiplyInWarpsPass());
-  kernels.addPass(tile::createSpecializeWarpsPass({target.sharedBytes}));
-
-  kernels.addPass(tile::createOverlapProductsPass());
+  kernels.addPass(
+      tile::createSpecializeWarpsPass({target.sharedBytes, !target.hasWgmma}));
+  if (target.hasWgmma)
+    kernels.addPass(tile::createOverlapProductsPass());
   kernels.addPass(tile::createSkipMasksPass());
   addCleanup(kernels);
   kernels.addPass(tile::createOverlapPromotionPass());

@@ -176,8 +176,9 @@ static Semantics decodeArrive(const Statement &statement) {
   };
 }
 
-/// `try_wait` may block for a while; here it does until it succeeds. The state
-/// that an arrival returns is its phase, so both forms compare a parity.
+/// `try_wait` may block for a while; here it does until it succeeds, and so
+/// does `test_wait`, which is only ever looped on. The state that an arrival
+/// returns is its phase, so both forms compare a parity.
 static Semantics decodeTryWait(const Statement &statement) {
   if (!statement.hasShape({1, 1, 1}))
     return nullptr;
@@ -247,6 +248,7 @@ llvm::ArrayRef<Family> emulator::getBarrierFamilies() {
       {"mbarrier.expect.tx", decodeExpect},
       {"mbarrier.arrive", decodeArrive},
       {"mbarrier.try.wait", decodeTryWait},
+      {"mbarrier.test.wait", decodeTryWait},
       {"fence.proxy.async", decodeProxyFence},
       {"fence", decodeNoOp},
       {"membar", decodeNoOp},

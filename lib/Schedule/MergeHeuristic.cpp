@@ -416,7 +416,7 @@ static Reshaping keepIfOnTensorCores(Reshaping reshaping, KernelOp kernel,
 }
 
 Reshaping mlir::kgen::chooseReshaping(KernelOp kernel, const Target &target) {
-  if (!target.hasWgmma)
+  if (!target.isGpu)
     return {};
   KernelFacts facts(kernel);
   if (hasOneShapeOfProduct(facts))

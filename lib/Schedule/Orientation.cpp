@@ -164,7 +164,8 @@ int64_t Orientation::countStages(const NamedSizes &tile,
 
 /// A thread holds every accumulator, a chained operand at half size, and what
 /// the epilogue loads. It gets fewer registers if the producer has to compute.
-bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape) const {
+bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape,
+                                const Target &target) const {
   int64_t columns = isChained ? shape.columns / 2 : 0;
   bool isFetched = true;
   for (Roles product : products) {
@@ -209,6 +210,10 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape) const {
             return !getMappedOp(op.getResult(0)).template is<ConvertOp>();
           });
   int64_t budget = overlaps ? 176 : isBare ? 208 : 192;
+  // Without setmaxnreg, three warpgroups have 168 registers each.
+  if (!target.hasWgmma && shape.warpgroups > 1)
+    budget = 160;
+  isFetched &= target.hasWgmma;
   for (Roles product : products) {
     for (StringAttr dim : {rows, product.columns}) {
       if (getFetch(product, dim) != Fetch::Gathered)
@@ -243,8 +248,9 @@ bool Orientation::fits(Shape shape, const Target &target) const {
   NamedSizes tile = getTile(shape);
   bool cutsPanels =
       shape.columns % kPanel != 0 && shape.columns != getPanelWidth(columns, 2);
-  return countStages(tile, target.sharedBytes - shape.getStagingBytes()) >= 2 &&
-         fitsRegisters(tile, shape) &&
+  return countStages(tile,
+                     target.sharedBytes - shape.getStagingBytes(target)) >= 2 &&
+         fitsRegisters(tile, shape, target) &&
          llvm::all_of(products,
                       [&](Roles product) {
                         return OperandTypes(product.op)

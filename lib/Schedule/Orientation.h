@@ -24,8 +24,16 @@ public:
     /// The dimension along which pairs of blocks form clusters, or null.
     StringAttr paired = {};
 
-    int64_t getStagingBytes() const {
-      return warpgroups * tile::kStagingBytesPerWarpgroup;
+    int64_t getStagingBytes(const Target &target) const {
+      return target.hasWgmma ? warpgroups * tile::kStagingBytesPerWarpgroup : 0;
+    }
+    int64_t countSlabs() const {
+      return rows / kPanel / (pingPong ? 1 : warpgroups);
+    }
+    /// Without wgmma, a warp reads all the columns' operand for its few rows.
+    double getWarpSlowdown() const {
+      return 1.2 + 1.0 / static_cast<double>(countSlabs()) +
+             16.0 / static_cast<double>(columns);
     }
   };
 
@@ -63,7 +71,8 @@ private:
   bool needsWholePanels(StringAttr dim) const;
   bool needsWholeTiles(StringAttr dim) const;
   int64_t getPanelWidth(StringAttr dim, int64_t bytes) const;
-  bool fitsRegisters(const NamedSizes &tile, Shape shape) const;
+  bool fitsRegisters(const NamedSizes &tile, Shape shape,
+                     const Target &target) const;
 };
 
 } // namespace mlir::kgen

@@ -78,8 +78,8 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
   if (isa<transform::DistributeOp, transform::MultiplyInWarpsOp>(step) &&
       !target.isGpu)
     return refuse("a GPU's threads");
-  if (isa<transform::UseTensorCoresOp>(step) && !target.hasWgmma)
-    return refuse("wgmma");
+  if (isa<transform::UseTensorCoresOp>(step) && !target.isGpu)
+    return refuse("tensor cores");
   if (auto work = dyn_cast<transform::AssignWorkOp>(step);
       work && std::cmp_greater(work.getBlocks(), target.multiprocessors) &&
       !step.getBlock()->getOps<transform::StreamOp>().empty())

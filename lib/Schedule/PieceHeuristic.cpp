@@ -23,7 +23,7 @@ static double countAllocated(ModuleOp module) {
 }
 
 bool mlir::kgen::shouldSplitFloats(KernelOp kernel, const Target &target) {
-  if (!target.hasWgmma || !canSplitFloats(kernel))
+  if (!target.isGpu || !canSplitFloats(kernel))
     return false;
   KernelFacts facts(kernel);
   double products = 0;

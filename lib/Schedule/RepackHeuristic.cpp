@@ -89,7 +89,7 @@ static bool mayShareKernel(MemRefType a, MemRefType b) {
 
 SmallVector<Repack> mlir::kgen::chooseRepacks(KernelOp kernel,
                                               const Target &target) {
-  if (!target.hasWgmma || !chooseSchedule(kernel, target).tensorCores)
+  if (!target.isGpu || !chooseSchedule(kernel, target).tensorCores)
     return {};
   KernelFacts facts(kernel);
   SmallVector<Repack> repacks;

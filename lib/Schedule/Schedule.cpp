@@ -17,7 +17,7 @@ Schedule mlir::kgen::chooseSchedule(KernelOp kernel, const Target &target) {
     schedule = chooseThinSchedule(facts, target);
   if (!schedule && target.hasWgmma)
     schedule = chooseDirectSchedule(facts, target);
-  if (!schedule && target.hasWgmma)
+  if (!schedule && target.isGpu)
     schedule = chooseTensorCoreSchedule(facts, target);
   if (!schedule)
     schedule = target.isGpu ? chooseThreadSchedule(facts, target)

@@ -226,7 +226,7 @@ Pricer::price(Shape shape, const Target &target) const {
   if (!fits(shape, target))
     return std::nullopt;
   int64_t stages =
-      countStages(tile, target.sharedBytes - shape.getStagingBytes());
+      countStages(tile, target.sharedBytes - shape.getStagingBytes(target));
 
   double multiply = 0, fetch = 0, useful = 0, padded = 0;
   auto height = static_cast<double>(shape.rows);
@@ -239,7 +239,9 @@ Pricer::price(Shape shape, const Target &target) const {
     double steps = depth * OperandTypes(product.op).getBytes() / 2;
     double fetching =
         steps * countFetched(product, tile, shape) / kFetchedPerClock;
-    multiply += std::max(steps * height * width * getSlowdown(product, tile) /
+    multiply += std::max(steps * height * width *
+                             (target.hasWgmma ? getSlowdown(product, tile)
+                                              : shape.getWarpSlowdown()) /
                              kProductsPerClock,
                          fetching);
     fetch += fetching;
@@ -289,15 +291,28 @@ Pricer::price(Shape shape, const Target &target) const {
       !facts.get(summed).isDynamic)
     schedule.tile[summed] *= 2;
 
+  // Without TMA, short steps cost little and let the ring be deeper.
+  if (!target.hasWgmma && !isChained && stages < 3 &&
+      tile.lookup(summed) == kPanel)
+    schedule.tile[summed] /= 2;
+
   schedule.tensorCores = {rows, shape.warpgroups, std::nullopt, shape.pingPong};
   schedule.work = getWork(shape, target);
   return std::pair(clocks, schedule);
 }
 
+static bool takesOperands(const KernelFacts &facts, const Target &target) {
+  return target.hasWgmma || llvm::all_of(facts.contractions, [](auto product) {
+           return OperandTypes(product).getBytes() == 2;
+         });
+}
+
 static StringRef explainRefusal(const KernelFacts &facts,
                                 const Target &target) {
-  if (!target.hasWgmma)
-    return "the target has no wgmma";
+  if (!target.isGpu)
+    return "the target has no tensor cores";
+  if (!takesOperands(facts, target))
+    return "the target's tensor cores take only 16-bit floats";
   if (llvm::any_of(facts.dims, [](const auto &dim) { return dim.isScanned; }))
     return "the kernel has a scan";
   if (!llvm::all_of(facts.contractions, keepsTolerance))
@@ -318,7 +333,7 @@ void mlir::kgen::remarkOnTensorCores(KernelOp kernel, const Target &target) {
 
 std::optional<std::pair<double, Schedule>>
 mlir::kgen::priceTensorCores(const KernelFacts &facts, const Target &target) {
-  if (facts.contractions.empty() ||
+  if (facts.contractions.empty() || !takesOperands(facts, target) ||
       !llvm::all_of(facts.contractions, keepsTolerance))
     return std::nullopt;
   std::optional<std::pair<double, Schedule>> best;

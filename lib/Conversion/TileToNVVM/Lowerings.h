@@ -16,6 +16,8 @@ void lower(StoreOp store, Thread &thread);
 void lower(ReduceOp reduce, Thread &thread);
 void lower(ScanOp scan, Thread &thread);
 void lower(MmaOp mma, Thread &thread);
+/// For synchronous roles.
+void lowerByWarps(MmaOp mma, Thread &thread);
 void lower(MmaWaitOp wait, Thread &thread);
 void lower(StashOp stash, Thread &thread);
 void lower(GatherAsyncOp gather, Thread &thread);

@@ -236,7 +236,11 @@ void Product::emit() {
   thread.unflatten(mma.getResult(), sums);
 }
 
-void tile::lower(MmaOp mma, Thread &thread) { Product(mma, thread).emit(); }
+void tile::lower(MmaOp mma, Thread &thread) {
+  if (mma->getParentOfType<RolesOp>().getSynchronous())
+    return lowerByWarps(mma, thread);
+  Product(mma, thread).emit();
+}
 
 void tile::lower(MmaWaitOp wait, Thread &thread) {
   if (wait.getProducts().empty()) {

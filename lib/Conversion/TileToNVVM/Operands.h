@@ -15,6 +15,15 @@ void lower(RepeatOp repeat, Thread &thread);
 void lower(PrefetchOp prefetch, Thread &thread);
 void lower(FetchOp fetch, Thread &thread);
 
+/// A dimension, and a number among a thread's registers along it.
+using DimRegister = std::pair<StringAttr, int64_t>;
+
+/// One mma.sync of four words by two, into the two by two sums from `row` and
+/// `column` on.
+void addProduct(Registers &sums, LayoutAttr layout, DimRegister row,
+                DimRegister column, ValueRange lhs, ValueRange rhs,
+                FloatType type, ImplicitLocOpBuilder &builder);
+
 /// Loads runs of whole vectors that may start anywhere. Does nothing, and gives
 /// false, if the tile has no such runs.
 bool tryLoadShifted(LoadOp load, Thread &thread);

@@ -93,7 +93,8 @@ void Roles::initBarriers() {
     int64_t fillers =
         (ring.copiedBytes > 0) + (producerThreads > 1 ? producerThreads : 0);
     int64_t readers = (op.getPingPong() ? 1 : consumers) *
-                      (ring.op.getMulticast() ? cluster : 1);
+                      (ring.op.getMulticast() ? cluster : 1) *
+                      (kWarpgroupSize / getReaderThreads());
     for (int64_t stage : llvm::seq(ring.op.getType().getStages()))
       for (auto [barriers, count] :
            {std::pair(ring.filled, fillers), std::pair(ring.free, readers)})
@@ -101,7 +102,8 @@ void Roles::initBarriers() {
             builder, getBarrier(ring, barriers, thread.i32(stage)),
             thread.i32(count), /*predicate=*/Value());
   }
-  NVVM::FenceMbarrierInitOp::create(builder);
+  if (!op.getSynchronous())
+    NVVM::FenceMbarrierInitOp::create(builder);
 }
 
 void Roles::syncGroup() {
@@ -116,7 +118,7 @@ void Roles::syncGroup() {
 void Roles::enterRole(int64_t registers, int64_t teamSize) {
   thread.teamSize = teamSize;
   // Two warpgroups can both have all the registers that a thread can name.
-  if (consumers == 1)
+  if (consumers == 1 || op.getSynchronous())
     return;
   int64_t atLaunch = 65536 / ((consumers + 1) * kWarpgroupSize) / 8 * 8;
   NVVM::SetMaxRegisterOp::create(builder, registers,
@@ -152,8 +154,26 @@ void Roles::emit(function_ref<void(Block &)> lowerBlock) {
     syncGroup();
 }
 
-void Roles::lower(AcquireOp acquire) {
+/// Older GPUs can only test a barrier, and NVVM has no op for a loop of that.
+void Roles::awaitPhase(Value barrier, Value parity) {
   constexpr int64_t kPatienceNanoseconds = 10'000'000;
+  if (!op.getSynchronous()) {
+    NVVM::MBarrierTryWaitParityOp::create(builder, barrier, parity,
+                                          thread.i32(kPatienceNanoseconds));
+    return;
+  }
+  Value address =
+      LLVM::PtrToIntOp::create(builder, builder.getI32Type(), barrier);
+  LLVM::InlineAsmOp::create(builder, TypeRange(), ValueRange{address, parity},
+                            "{ .reg .pred done; AGAIN: "
+                            "mbarrier.test_wait.parity.shared.b64 done, [$0], "
+                            "$1; @!done bra AGAIN; }",
+                            "r,r,~{memory}", /*has_side_effects=*/true,
+                            /*is_align_stack=*/false, LLVM::TailCallKind::None,
+                            LLVM::AsmDialectAttr(), ArrayAttr());
+}
+
+void Roles::lower(AcquireOp acquire) {
   Ring &ring = rings[acquire.getRing()];
   RingType type = ring.op.getType();
   bool fills = isProducer(acquire);
@@ -163,13 +183,11 @@ void Roles::lower(AcquireOp acquire) {
   Integer rounds =
       ring.op.getResident() ? thread.i32(0) : count / type.getStages();
   Integer parity = (rounds + int64_t{fills}) % 2;
-  NVVM::MBarrierTryWaitParityOp::create(
-      builder, getBarrier(ring, fills ? ring.free : ring.filled, count), parity,
-      thread.i32(kPatienceNanoseconds));
+  awaitPhase(getBarrier(ring, fills ? ring.free : ring.filled, count), parity);
   add(ring.taken, 1);
   add(ring.held, 1);
   // The producer does not wait for its copies, so it cannot fence them.
-  if (!fills && ring.isGathered)
+  if (!fills && ring.isGathered && !op.getSynchronous())
     fenceAsyncProxy(thread);
 
   Value landing = getBarrier(ring, ring.filled, count);
@@ -187,10 +205,12 @@ void Roles::lower(AcquireOp acquire) {
   }
 }
 
-/// One thread of the warpgroup tells each producer that writes to this block.
+/// One thread of each reader tells each producer that writes to this block.
 void Roles::signalFree(const Ring &ring, Value barrier) {
   bool isShared = RingOp(ring.op).getMulticast();
-  Integer rank = thread.getId() % kWarpgroupSize;
+  if (op.getSynchronous())
+    NVVM::SyncWarpOp::create(builder, thread.i32(-1));
+  Integer rank = thread.getId() % getReaderThreads();
   thread.when(rank < (isShared ? cluster : 1), [&] {
     if (isShared)
       barrier = NVVM::MapaOp::create(
@@ -211,7 +231,7 @@ void Roles::lower(ReleaseOp release) {
       return signalFree(ring, getBarrier(ring, ring.free, oldest));
     if (producerThreads == 1)
       return;
-    if (ring.isStashed)
+    if (ring.isStashed && !op.getSynchronous())
       fenceAsyncProxy(thread);
     NVVM::MBarrierArriveOp::create(
         builder, TypeRange(), getBarrier(ring, ring.filled, oldest), Value());

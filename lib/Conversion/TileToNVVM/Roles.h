@@ -56,6 +56,11 @@ private:
   Integer read(Value counter);
   void add(Value counter, int64_t amount);
   Value getBarrier(const Ring &ring, int64_t barriers, Integer count);
+  /// How many threads finish reading a slot at once.
+  int64_t getReaderThreads() {
+    return op.getSynchronous() ? kWarpSize : kWarpgroupSize;
+  }
+  void awaitPhase(Value barrier, Value parity);
   void signalFree(const Ring &ring, Value barrier);
 
   RolesOp op;

@@ -39,6 +39,19 @@ static Registers multiply(ValueRange lhs, ValueRange rhs, ValueRange sums,
   });
 }
 
+void tile::addProduct(Registers &sums, LayoutAttr layout, DimRegister row,
+                      DimRegister column, ValueRange lhs, ValueRange rhs,
+                      FloatType type, ImplicitLocOpBuilder &builder) {
+  auto getSum = [&](int64_t at) -> Value & {
+    return sums[joinRegister(layout, {{row.first, row.second + at / 2},
+                                      {column.first, column.second + at % 2}})];
+  };
+  for (auto [at, sum] : llvm::enumerate(
+           multiply(lhs, rhs, {getSum(0), getSum(1), getSum(2), getSum(3)},
+                    type, builder)))
+    getSum(static_cast<int64_t>(at)) = sum;
+}
+
 void tile::lower(WarpMmaOp mma, Thread &thread) {
   StringAttr rows = mma.getRowsAttr(), columns = mma.getColumnsAttr(),
              summed = mma.getSummedAttr();
@@ -60,18 +73,10 @@ void tile::lower(WarpMmaOp mma, Thread &thread) {
       Registers slab;
       for (int64_t word : llvm::seq(4))
         slab.push_back(getWord(lhs, rows, row + word % 2, term + word / 2 * 2));
-      for (int64_t eight : llvm::seq(std::ssize(eights))) {
-        auto getSum = [&](int64_t at) -> Value & {
-          return sums[joinRegister(
-              getLayout(mma.getType()),
-              {{rows, row + at / 2}, {columns, 2 * eight + at % 2}})];
-        };
-        for (auto [at, sum] : llvm::enumerate(
-                 multiply(slab, eights[eight],
-                          {getSum(0), getSum(1), getSum(2), getSum(3)}, type,
-                          thread.builder)))
-          getSum(static_cast<int64_t>(at)) = sum;
-      }
+      for (int64_t eight : llvm::seq(std::ssize(eights)))
+        addProduct(sums, getLayout(mma.getType()), {rows, row},
+                   {columns, 2 * eight}, slab, eights[eight], type,
+                   thread.builder);
     }
   }
   thread.set(mma, std::move(sums));

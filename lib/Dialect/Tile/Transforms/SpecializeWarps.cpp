@@ -38,7 +38,8 @@ struct Ring {
 
 class WarpSpecializer {
 public:
-  WarpSpecializer(KernelOp kernel, TensorCoresAttr choice, int64_t sharedBytes);
+  WarpSpecializer(KernelOp kernel, TensorCoresAttr choice,
+                  const SpecializeWarpsPassOptions &target);
 
   LogicalResult run();
 
@@ -60,6 +61,7 @@ private:
   KernelOp kernel;
   TensorCoresAttr choice;
   int64_t sharedBytes;
+  bool isSynchronous;
   ImplicitLocOpBuilder builder;
   ProgressionAnalysis analysis;
   scf::ForOp items;
@@ -72,8 +74,9 @@ private:
 } // namespace
 
 WarpSpecializer::WarpSpecializer(KernelOp kernel, TensorCoresAttr choice,
-                                 int64_t sharedBytes)
-    : kernel(kernel), choice(choice), sharedBytes(sharedBytes),
+                                 const SpecializeWarpsPassOptions &target)
+    : kernel(kernel), choice(choice), sharedBytes(target.sharedBytes),
+      isSynchronous(target.synchronous),
       builder(kernel.getLoc(), kernel.getContext()) {
   for (scf::ForOp loop : kernel.getOps<scf::ForOp>())
     if (loop->hasAttr(kItemsAttrName))
@@ -90,6 +93,10 @@ LogicalResult WarpSpecializer::planRings() {
     return getCheapSlice(mma.getLhs()).has_value();
   });
   for (MmaOp mma : products) {
+    if (isSynchronous &&
+        getElementTypeOrSelf(mma.getRhs()).getIntOrFloatBitWidth() != 16)
+      return mma.emitError(
+          "this target's tensor cores take only 16-bit floats");
     if (!getCheapSlice(mma.getRhs()))
       return mma.emitError()
              << "the operand with the columns depends on a reduction; make "
@@ -111,7 +118,7 @@ LogicalResult WarpSpecializer::planRings() {
       if (!staged.insert(operand).second)
         continue;
       FailureOr<StagedOperand> plan =
-          planStaging(operand, mma, cluster, analysis);
+          planStaging(operand, mma, cluster, !isSynchronous, analysis);
       if (failed(plan))
         return failure();
       Block *block = operand.getParentBlock();
@@ -240,13 +247,16 @@ RolesOp WarpSpecializer::createRoles() {
       choice.getPingPong() && !items ? 1 : choice.getWarpgroups();
   // setmaxnreg can only move what the launch gave, a multiple of 8 to each.
   int64_t pool = kRegistersPerLane / (consumers + 1) / 8 * 8 * (consumers + 1);
-  int64_t consumerRegisters = std::min(
-      (pool - (computes ? 104 : 24)) / consumers / 8 * 8, kMostRegisters);
+  int64_t forProducer = isSynchronous ? pool / (consumers + 1)
+                        : computes    ? 104
+                                      : 24;
+  int64_t consumerRegisters =
+      std::min((pool - forProducer) / consumers / 8 * 8, kMostRegisters);
   int64_t producerRegisters =
       std::min(pool - consumers * consumerRegisters, kMostRegisters);
   auto roles =
       RolesOp::create(builder, computes ? kWarpgroupSize : 1, producerRegisters,
-                      consumers, consumerRegisters, pingPong);
+                      consumers, consumerRegisters, pingPong, isSynchronous);
   roles.getProducer().emplaceBlock();
   Block &consumer = roles.getConsumer().emplaceBlock();
   consumer.getOperations().splice(consumer.end(),
@@ -442,10 +452,10 @@ LogicalResult WarpSpecializer::run() {
   // Every product may have been skipped.
   if (products.empty())
     return success();
-  kernel.walk(
-      [&](StoreOp store) { tryStoreAsync(store, choice.getRows(), analysis); });
-  kernel.walk(
-      [&](StoreOp store) { tryCoalesce(store, choice.getRows(), analysis); });
+  if (!isSynchronous)
+    for (auto stage : {tryStoreAsync, tryCoalesce})
+      kernel.walk(
+          [&](StoreOp store) { stage(store, choice.getRows(), analysis); });
 
   chooseStages();
   RolesOp roles = createRoles();
@@ -454,8 +464,9 @@ LogicalResult WarpSpecializer::run() {
   SetVector<Block *> blocks;
   for (MmaOp mma : products)
     blocks.insert(mma->getBlock());
-  for (Block *block : blocks)
-    waitForProducts(block);
+  if (!isSynchronous)
+    for (Block *block : blocks)
+      waitForProducts(block);
   for (Ring &ring : rings)
     releaseSlots(ring);
 
@@ -475,8 +486,9 @@ struct SpecializeWarps : tile::impl::SpecializeWarpsPassBase<SpecializeWarps> {
   void runOnOperation() override {
     auto choice = dyn_cast_or_null<TensorCoresAttr>(
         getOperation()->removeAttr(kTensorCoresAttrName));
-    if (choice &&
-        failed(WarpSpecializer(getOperation(), choice, sharedBytes).run()))
+    if (choice && failed(WarpSpecializer(getOperation(), choice,
+                                         {sharedBytes, synchronous})
+                             .run()))
       signalPassFailure();
   }
 };

@@ -93,7 +93,7 @@ static SmallVector<Value> findUniformMask(Value operand) {
 }
 
 FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
-                                           int64_t cluster,
+                                           int64_t cluster, bool hasTma,
                                            ProgressionAnalysis &analysis) {
   StagedOperand staged{operand, {}};
   Type type = operand.getType();
@@ -125,6 +125,8 @@ FailureOr<StagedOperand> tile::planStaging(Value operand, MmaOp mma,
   if (!staged.type)
     return failure();
 
+  if (!hasTma)
+    staged.box.reset();
   if (load && !staged.box)
     staged.width = findCopyWidth(load, inner, analysis);
   if (staged.box || staged.width > 0)

@@ -37,6 +37,7 @@ struct StagedOperand {
 
 /// Chooses the form of a cheap operand of `mma`, or says why it has none.
 FailureOr<StagedOperand> planStaging(Value operand, MmaOp mma, int64_t cluster,
+                                     bool hasTma,
                                      ProgressionAnalysis &analysis);
 
 /// How many tiles of `operand` an item takes, one each time that `block` runs,

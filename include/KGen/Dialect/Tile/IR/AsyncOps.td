@@ -54,15 +54,18 @@ def Tile_RolesOp : Tile_Op<"roles", [NoRegionArguments, NoTerminator]> {
     Each region has its own budget of registers a thread. The producer runs on
     `producer_threads`, 1 or a whole warpgroup. The consumers work on one tile
     together, or with `ping_pong` each on its own.
+
+    `synchronous` roles are for GPUs without wgmma and TMA. A product is then
+    finished at once, and every thread has the same registers.
   }];
   let arguments = (ins I64Attr:$producer_threads, I64Attr:$producer_registers,
                        I64Attr:$consumers, I64Attr:$consumer_registers,
-                       UnitAttr:$ping_pong);
+                       UnitAttr:$ping_pong, UnitAttr:$synchronous);
   let regions = (region SizedRegion<1>:$producer, SizedRegion<1>:$consumer);
   let assemblyFormat = [{
     `producer` `threads` $producer_threads `registers` $producer_registers
     $producer `consumers` $consumers `registers` $consumer_registers
-    (`ping_pong` $ping_pong^)? $consumer attr-dict
+    (`ping_pong` $ping_pong^)? (`synchronous` $synchronous^)? $consumer attr-dict
   }];
 }
 

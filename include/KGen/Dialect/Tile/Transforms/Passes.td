@@ -120,7 +120,9 @@ def SpecializeWarpsPass : Pass<"tile-specialize-warps", "KernelOp"> {
     ```
   }];
   let options = [Option<"sharedBytes", "shared-bytes", "int64_t", "232448",
-                        "The most shared memory that a block may have">];
+                        "The most shared memory that a block may have">,
+                 Option<"synchronous", "synchronous", "bool", "false",
+                        "Whether to do without wgmma and TMA">];
 }
 
 def OverlapPromotionPass : Pass<"tile-overlap-promotion", "KernelOp"> {
