@@ -9,7 +9,8 @@ include_directories(SYSTEM ${LLVM_INCLUDE_DIRS} ${PROJECT_BINARY_DIR}/include)
 include_directories(${PROJECT_SOURCE_DIR}/include)
 add_compile_options(-Wall -fno-exceptions -ffunction-sections -fdata-sections
                     -fvisibility-inlines-hidden "SHELL:-Xclang -fno-pch-timestamp")
-add_link_options(-fuse-ld=lld LINKER:--gc-sections,--as-needed)
+# The build ID is part of the key of each cached program.
+add_link_options(-fuse-ld=lld LINKER:--gc-sections,--as-needed,--build-id)
 
 # Debian's imported targets pull in libLLVM.so, which clashes with the copies
 # in PyTorch and Triton, so name the archives themselves.

@@ -1,89 +1,34 @@
 #include "KGen/CAPI/KGen.h"
 
 #include "Internal.h"
-#include "KGen/Compiler/Compiler.h"
 #include "KGen/Compiler/Registration.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Frontend/Frontend.h"
 #include "KGen/Runtime/CpuDevice.h"
 #include "KGen/Runtime/Error.h"
-#include "KGen/Runtime/Executor.h"
 #include "KGen/Runtime/GpuDevice.h"
 #include "KGen/Tune/Records.h"
 
-#include <map>
-#include <mutex>
-
 using namespace kgen;
+using namespace kgen::capi;
 using namespace mlir::kgen;
-using capi::report;
 using llvm::ArrayRef;
 using llvm::Error;
 using llvm::Expected;
 using OwnedModule = mlir::OwningOpRef<mlir::ModuleOp>;
 
-namespace {
-
-/// A signature of constant sizes, and C's view of it.
-class SignatureView {
-public:
-  explicit SignatureView(Signature constant) : signature(std::move(constant)) {
-    shapes.reserve(signature.inputs.size() + signature.outputs.size());
-    for (const TensorSpec &spec :
-         llvm::concat<TensorSpec>(signature.inputs, signature.outputs)) {
-      const Shape &shape =
-          shapes.emplace_back(llvm::cantFail(spec.getShape({})));
-      tensors.push_back({spec.name.c_str(), getName(spec.type).data(),
-                         shape.data(), int32_t(shape.size()), spec.isScalar});
-    }
-    view = {tensors.data(), tensors.data() + signature.inputs.size(),
-            int32_t(signature.inputs.size()),
-            int32_t(signature.outputs.size())};
+SignatureView::SignatureView(Signature constant)
+    : signature(std::move(constant)) {
+  shapes.reserve(signature.inputs.size() + signature.outputs.size());
+  for (const TensorSpec &spec :
+       llvm::concat<TensorSpec>(signature.inputs, signature.outputs)) {
+    const Shape &shape = shapes.emplace_back(llvm::cantFail(spec.getShape({})));
+    tensors.push_back({spec.name.c_str(), getName(spec.type).data(),
+                       shape.data(), int32_t(shape.size()), spec.isScalar});
   }
-  SignatureView(const SignatureView &) = delete;
-
-  const kgen_signature &get() const { return view; }
-
-private:
-  Signature signature;
-  std::vector<Shape> shapes;
-  std::vector<kgen_tensor> tensors;
-  kgen_signature view;
-};
-
-struct LoadedProgram {
-  std::unique_ptr<Device> device;
-  Program program;
-  std::unique_ptr<Code> code;
-};
-
-/// All that decides a definition's code.
-struct ProgramKey {
-  int32_t device;
-  std::string schedule;
-  std::vector<int64_t> staticAxes;
-
-  auto operator<=>(const ProgramKey &) const = default;
-};
-
-} // namespace
-
-struct kgen_definition {
-  mlir::MLIRContext context{mlir::MLIRContext::Threading::DISABLED};
-  OwnedModule module;
-  std::optional<SignatureView> signature;
-  /// Guards the context and the programs.
-  std::mutex mutex;
-  std::map<ProgramKey, std::shared_ptr<const LoadedProgram>> programs;
-};
-
-struct kgen_operator {
-  SignatureView signature;
-  std::vector<int64_t> dynamicAxes;
-  std::shared_ptr<const LoadedProgram> loaded;
-  std::string warnings;
-  kgen_operator_info info;
-};
+  view = {tensors.data(), tensors.data() + signature.inputs.size(),
+          int32_t(signature.inputs.size()), int32_t(signature.outputs.size())};
+}
 
 static thread_local std::string lastError;
 
@@ -135,15 +80,6 @@ static GivenSizes getGivenSizes(const kgen_options &options) {
   return given;
 }
 
-Error capi::withSizes(kgen_definition &definition, const kgen_options &options,
-                      llvm::function_ref<Error(mlir::ModuleOp)> use) {
-  std::scoped_lock lock(definition.mutex);
-  OwnedModule module = definition.module->clone();
-  if (Error error = resolveSizes(*module, getGivenSizes(options)).takeError())
-    return error;
-  return use(*module);
-}
-
 static ProgramKey getKey(mlir::ModuleOp module, const kgen_options &options) {
   ProgramKey key{options.device, options.schedule ? options.schedule : "", {}};
   module.walk([&](AxisOp axis) {
@@ -159,22 +95,58 @@ static Expected<std::unique_ptr<Device>> openDevice(int32_t device) {
   return GpuDevice::open(device);
 }
 
+Expected<Device &> capi::getDevice(int32_t ordinal) {
+  static std::mutex mutex;
+  // Never destroyed, since the CUDA driver may shut down first.
+  static auto *const devices = new std::map<int32_t, std::unique_ptr<Device>>;
+  std::scoped_lock lock(mutex);
+  std::unique_ptr<Device> &device = (*devices)[ordinal];
+  if (!device)
+    if (Error error = openDevice(ordinal).moveInto(device))
+      return error;
+  return *device;
+}
+
+Error capi::withSizes(kgen_definition &definition, const kgen_options &options,
+                      llvm::function_ref<Error(mlir::ModuleOp)> use) {
+  std::scoped_lock lock(definition.mutex);
+  OwnedModule module = definition.module->clone();
+  if (Error error = resolveSizes(*module, getGivenSizes(options)).takeError())
+    return error;
+  return use(*module);
+}
+
+Expected<CompileOptions>
+capi::getCompileOptions(mlir::ModuleOp sized, const kgen_options &options,
+                        std::function<void(llvm::StringRef)> onWarning) {
+  Expected<Device &> device = getDevice(options.device);
+  if (!device)
+    return device.takeError();
+  CompileOptions chosen = getDefaultOptions(*device);
+  chosen.schedule = options.schedule ? options.schedule : "";
+  chosen.onWarning = std::move(onWarning);
+  applyRecord(sized, *device, chosen);
+  return chosen;
+}
+
 static Expected<std::shared_ptr<const LoadedProgram>>
-compileAndLoad(mlir::ModuleOp module, const ProgramKey &key,
+compileAndLoad(mlir::ModuleOp module, const kgen_options &options,
                std::string &warnings) {
+  Expected<CompileOptions> chosen =
+      getCompileOptions(module, options, [&](llvm::StringRef text) {
+        warnings += (text.rtrim() + "\n").str();
+      });
+  if (!chosen)
+    return chosen.takeError();
   auto loaded = std::make_shared<LoadedProgram>();
-  if (Error error = openDevice(key.device).moveInto(loaded->device))
-    return error;
-  CompileOptions options = getDefaultOptions(*loaded->device);
-  options.schedule = key.schedule;
-  options.onWarning = [&](llvm::StringRef text) {
-    warnings += (text.rtrim() + "\n").str();
-  };
-  applyRecord(module, *loaded->device, options);
-  if (Error error = compile(module, options).moveInto(loaded->program))
-    return error;
+  loaded->device = options.device;
   if (Error error =
-          load(loaded->program, *loaded->device).moveInto(loaded->code))
+          getCache().compile(module, *chosen).moveInto(loaded->cached))
+    return error;
+  const Program &program = loaded->cached->program;
+  loaded->plan = program.plan;
+  if (Error error = load(program, llvm::cantFail(getDevice(options.device)))
+                        .moveInto(loaded->code))
     return error;
   return loaded;
 }
@@ -190,14 +162,16 @@ kgen_status kgen_operator_create(kgen_definition *definition,
   if (!sizes)
     return report(sizes.takeError());
 
-  ProgramKey key = getKey(*module, *options);
-  std::shared_ptr<const LoadedProgram> &loaded = definition->programs[key];
+  std::shared_ptr<const LoadedProgram> &loaded =
+      definition->programs[getKey(*module, *options)];
   std::string warnings;
   if (!loaded)
-    if (Error error = compileAndLoad(*module, key, warnings).moveInto(loaded))
+    if (Error error =
+            compileAndLoad(*module, *options, warnings).moveInto(loaded))
       return report(std::move(error));
+
   Expected<int64_t> workspaceBytes =
-      getWorkspaceBytes(loaded->program.plan, sizes->dynamicAxes);
+      getWorkspaceBytes(loaded->plan, sizes->dynamicAxes);
   if (!workspaceBytes)
     return report(workspaceBytes.takeError());
 
@@ -207,7 +181,8 @@ kgen_status kgen_operator_create(kgen_definition *definition,
                                warnings,
                                {}};
   op->info = {op->signature.get(), *workspaceBytes,
-              loaded->program.schedule.c_str(), op->warnings.c_str()};
+              loaded->cached->program.schedule.c_str(), op->warnings.c_str(),
+              loaded->cached->key.c_str()};
   *result = op;
   return KGEN_OK;
 }
@@ -235,17 +210,25 @@ static Expected<uint64_t> getBits(const TensorSpec &spec,
   return bits;
 }
 
-kgen_status kgen_operator_run(const kgen_operator *op,
-                              const kgen_argument *arguments, void *workspace,
-                              void *stream) {
-  const Plan &plan = op->loaded->program.plan;
-  const Signature &signature = plan.signature;
-  llvm::SmallVector<uint64_t, 16> values;
+Error capi::convertArguments(const Signature &signature,
+                             const kgen_argument *arguments,
+                             llvm::SmallVectorImpl<uint64_t> &values) {
   for (const TensorSpec &spec :
        llvm::concat<const TensorSpec>(signature.inputs, signature.outputs))
     if (Error error =
             getBits(spec, *arguments++).moveInto(values.emplace_back()))
-      return report(std::move(error));
+      return error;
+  return Error::success();
+}
+
+kgen_status kgen_operator_run(const kgen_operator *op,
+                              const kgen_argument *arguments, void *workspace,
+                              void *stream) {
+  const Plan &plan = op->loaded->plan;
+  const Signature &signature = plan.signature;
+  llvm::SmallVector<uint64_t, 16> values;
+  if (Error error = convertArguments(signature, arguments, values))
+    return report(std::move(error));
   Bindings bindings{
       .axes = op->dynamicAxes,
       .inputs = ArrayRef(values).take_front(signature.inputs.size()),

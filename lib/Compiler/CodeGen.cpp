@@ -1,5 +1,6 @@
 #include "CodeGen.h"
 
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/ExecutionEngine/Orc/JITTargetMachineBuilder.h"
 #include "llvm/IR/LegacyPassManager.h"
 #include "llvm/MC/TargetRegistry.h"
@@ -39,6 +40,13 @@ mlir::kgen::createMachine(const Target &target) {
   return host->setRelocationModel(Reloc::PIC_)
       .setCodeModel(CodeModel::Small)
       .createTargetMachine();
+}
+
+std::string mlir::kgen::identifyHost() {
+  auto host = cantFail(orc::JITTargetMachineBuilder::detectHost());
+  std::vector<std::string> features = host.getFeatures().getFeatures();
+  llvm::sort(features);
+  return host.getCPU() + join(features, "");
 }
 
 void mlir::kgen::optimize(Module &module, TargetMachine &machine) {

@@ -20,6 +20,9 @@ void optimize(llvm::Module &module, llvm::TargetMachine &machine);
 /// An object file for the host, and PTX for a GPU.
 std::string generateCode(llvm::Module &module, llvm::TargetMachine &machine);
 
+/// The processor and the features that code for the CPU is made for.
+std::string identifyHost();
+
 } // namespace mlir::kgen
 
 #endif // KGEN_COMPILER_CODEGEN_H

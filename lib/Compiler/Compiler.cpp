@@ -60,6 +60,8 @@ public:
   }
 
   Error run(Lowering lowering) {
+    if (Error error = checkCancelled())
+      return error;
     PassManager passes(module->getContext());
     lowering(passes);
     return failed(passes.run(*module)) ? diagnostics.takeError()
@@ -105,6 +107,8 @@ public:
 
   /// Takes LLVM IR to an object file or to PTX.
   Expected<std::string> generate() {
+    if (Error error = checkCancelled())
+      return error;
     if (!options.target.isGpu)
       addEntryPoints(*kernels, program.plan);
     else if (Error error = linkLibdevice(*kernels))
@@ -185,12 +189,19 @@ public:
   }
 
 private:
+  Error checkCancelled() const {
+    if (options.isCancelled && options.isCancelled())
+      return ::kgen::badInput("the compilation was cancelled");
+    return Error::success();
+  }
+
   Error runStages(Stage first, Stage last) {
     return run([&](OpPassManager &passes) {
       buildPipeline(passes, {.target = program.target,
                              .schedule = options.schedule,
                              .first = first,
-                             .last = last});
+                             .last = last,
+                             .overlapsLaunches = !options.ring});
     });
   }
 
@@ -205,6 +216,8 @@ private:
 
   Error makeCubin() {
     if (Error error = generate().moveInto(program.ptx))
+      return error;
+    if (Error error = checkCancelled())
       return error;
     Expected<Cubin> cubin = assemble(program.ptx, options.target);
     if (!cubin)

@@ -6,6 +6,7 @@
 #include "llvm/IRReader/IRReader.h"
 #include "llvm/Linker/Linker.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/MemoryBuffer.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/Process.h"
@@ -15,6 +16,9 @@
 
 using namespace llvm;
 using mlir::kgen::KernelResources;
+
+constexpr StringLiteral kPtxas = "bin/ptxas";
+constexpr StringLiteral kLibdevice = "nvvm/libdevice/libdevice.10.bc";
 
 /// Finds `file`, a path inside the toolkit.
 static Expected<std::string> findInToolkit(StringRef file) {
@@ -35,13 +39,25 @@ static Expected<std::string> findInToolkit(StringRef file) {
                        "or put its ptxas on PATH");
 }
 
+std::string mlir::kgen::identifyToolkit() {
+  std::string identity;
+  for (StringRef file : {kPtxas, kLibdevice}) {
+    std::string path = expectedToOptional(findInToolkit(file)).value_or("");
+    sys::fs::file_status status;
+    if (!sys::fs::status(path, status))
+      identity += formatv("{0} {1} {2}\n", path, status.getSize(),
+                          status.getLastModificationTime().time_since_epoch());
+  }
+  return identity;
+}
+
 Error mlir::kgen::linkLibdevice(Module &module) {
   auto isFromLibdevice = [](const Function &function) {
     return function.getName().starts_with("__nv_");
   };
   if (none_of(module, isFromLibdevice))
     return Error::success();
-  Expected<std::string> path = findInToolkit("nvvm/libdevice/libdevice.10.bc");
+  Expected<std::string> path = findInToolkit(kLibdevice);
   if (!path)
     return path.takeError();
   SMDiagnostic problem;
@@ -103,7 +119,7 @@ static std::string readFile(StringRef path) {
 
 Expected<mlir::kgen::Cubin> mlir::kgen::assemble(StringRef ptx,
                                                  const Target &target) {
-  Expected<std::string> ptxas = findInToolkit("bin/ptxas");
+  Expected<std::string> ptxas = findInToolkit(kPtxas);
   if (!ptxas)
     return ptxas.takeError();
   SmallString<128> folder;

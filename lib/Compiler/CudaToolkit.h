@@ -13,6 +13,9 @@ namespace mlir::kgen {
 /// calls none needs no toolkit.
 llvm::Error linkLibdevice(llvm::Module &module);
 
+/// Differs for each installation of the two, and takes no time to find.
+std::string identifyToolkit();
+
 struct Cubin {
   std::string image;
   std::vector<KernelResources> kernels;

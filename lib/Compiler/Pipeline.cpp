@@ -92,13 +92,19 @@ static void addStage(OpPassManager &passes, Stage stage,
         createChooseSchedulePass({target.name.str(), target.multiprocessors,
                                   options.schedule, target.hasClusters}));
   case Stage::Tiled:
-    return passes.addPass(createApplySchedulePass({target.name.str()}));
+    passes.addPass(createApplySchedulePass({target.name.str()}));
+    // Only the tiles show which work item reads which elements.
+    return passes.addPass(
+        createUpdateInPlacePass({target.name.str(), target.multiprocessors}));
   case Stage::Tile:
     return addTileStage(passes, target);
   case Stage::Lowered:
-    return passes.addPass(
-        target.isGpu ? createConvertTileToNVVMPass({target.sharedBytes})
-                     : createConvertTileToVectorPass());
+    passes.addPass(target.isGpu
+                       ? createConvertTileToNVVMPass({target.sharedBytes})
+                       : createConvertTileToVectorPass());
+    if (options.overlapsLaunches && target.computeCapability >= 90)
+      passes.addPass(createOverlapLaunchesPass());
+    return;
   }
 }
 
@@ -121,6 +127,9 @@ namespace {
 struct Flags : PassPipelineOptions<Flags> {
   Option<std::string> target{*this, "target", llvm::cl::init("sm_90a"),
                              llvm::cl::desc("The name of the target")};
+  Option<bool> overlapsLaunches{
+      *this, "overlap-launches", llvm::cl::init(true),
+      llvm::cl::desc("Lets kernels start early; false for those of a ring")};
   Option<Stage> last{
       *this, "to", llvm::cl::init(Stage::Lowered),
       llvm::cl::desc("The last stage to run"),
@@ -143,8 +152,10 @@ void mlir::kgen::registerPipeline() {
     std::optional<Target> target = findTarget(flags.target);
     if (!target)
       return onError("there is no target '" + flags.target + "'\n");
-    buildPipeline(passes,
-                  {.target = *target, .schedule = {}, .last = flags.last});
+    buildPipeline(passes, {.target = *target,
+                           .schedule = {},
+                           .last = flags.last,
+                           .overlapsLaunches = flags.overlapsLaunches});
     return success();
   };
   registerPassPipeline(

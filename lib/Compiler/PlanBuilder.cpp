@@ -2,6 +2,7 @@
 
 #include "PlanBuilder.h"
 
+#include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Dialect/KGen/IR/ElementTypes.h"
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
@@ -64,6 +65,9 @@ public:
     Block &body = op.getBodyRegion().front();
     for (Operation &inner : body)
       readSize(&inner);
+    for (Operation &inner : body)
+      if (isa<InputOp, ScalarOp>(inner) && failed(readInput(&inner)))
+        return failure();
     // Outputs claim their memory before the rest becomes workspace.
     for (auto output : body.getOps<OutputOp>())
       if (failed(readOutput(output)))
@@ -94,8 +98,21 @@ private:
     }
   }
 
+  LogicalResult readInput(Operation *op) {
+    return add(op->getResult(0),
+               op->getAttrOfType<StringAttr>("name").getValue(),
+               Operand::Kind::Input, plan.signature.inputs);
+  }
+
   LogicalResult readOutput(OutputOp output) {
     Value memory = getMemory(output.getValue());
+    if (auto input = memory.getDefiningOp<InputOp>();
+        input && input.getName() == output.getName()) {
+      Operand shared = operands[memory];
+      plan.signature.outputs.emplace_back(plan.getSpec(shared)).updates =
+          shared.index;
+      return success();
+    }
     if (!memory.getDefiningOp<AllocOp>() || operands.contains(memory))
       return output.emitOpError("needs memory of its own, from a kgen.alloc");
     return add(memory, output.getName(), Operand::Kind::Output,
@@ -104,10 +121,7 @@ private:
 
   LogicalResult read(Operation *op) {
     return TypeSwitch<Operation *, LogicalResult>(op)
-        .Case<InputOp, ScalarOp>([&](auto input) {
-          return add(input, input.getName(), Operand::Kind::Input,
-                     plan.signature.inputs);
-        })
+
         .Case([&](AllocOp alloc) {
           if (operands.contains(alloc))
             return success();
@@ -163,6 +177,7 @@ private:
                           {grid.getBlocks(), grid.getThreads(),
                            grid.getCluster(), grid.getSharedBytes()},
                           {}};
+    launch.grid.startsEarly = kernel->hasAttr(kStartsEarlyAttrName);
     for (Value value : op.getOperands())
       if (failed(pass(value, launch)))
         return failure();

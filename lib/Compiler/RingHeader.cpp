@@ -1,7 +1,7 @@
 #include "RingHeader.h"
 
 #include "KGen/Frontend/Frontend.h"
-#include "KGen/Runtime/Executor.h"
+#include "KGen/Runtime/Execute.h"
 #include "KGen/Runtime/RingLayout.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"

@@ -252,6 +252,8 @@ llvm::ArrayRef<Family> emulator::getBarrierFamilies() {
       {"fence.proxy.async", decodeProxyFence},
       {"fence", decodeNoOp},
       {"membar", decodeNoOp},
+      // Launches never overlap here.
+      {"griddepcontrol", decodeNoOp},
       {"setmaxnreg", decodeSetMaxRegisters},
   };
   return families;

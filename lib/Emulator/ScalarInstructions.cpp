@@ -31,6 +31,7 @@ static SpecialRegister findSpecialRegister(StringRef name) {
       .Case("%warpsize", [](Self) { return warpSize; })
       .Case("%ntid.x", [](Self t) -> uint32_t { return getGrid(t).threads; })
       .Case("%ctaid.x", [](Self t) -> uint32_t { return t.block.index; })
+      .Case("%nctaid.y", [](Self) -> uint32_t { return 1; })
       .Case("%nctaid.x", [](Self t) -> uint32_t { return getGrid(t).blocks; })
       .Cases({"%cluster_ctarank", "%cluster_ctaid.x"},
              [](Self t) { return t.block.rank; })

@@ -2,6 +2,7 @@
 
 #include "ExpressionEmitter.h"
 #include "KGen/Dialect/KGen/IR/ElementTypes.h"
+#include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -24,10 +25,17 @@ private:
   LogicalResult checkBareName(StringRef name);
   LogicalResult emitInput(const TensorDeclaration &input);
   LogicalResult checkOutput(const TensorDeclaration &output);
+  LogicalResult checkUpdated(const TensorDeclaration &input,
+                             const TensorDeclaration &output, ValueRange sizes);
   LogicalResult checkTarget(const Statement &statement,
                             const TensorDeclaration *output);
   LogicalResult emitStatement(const Statement &statement);
   LogicalResult emitOutput(const TensorDeclaration &output);
+
+  bool isAssigned(StringRef name) const {
+    Value value = scope.values.lookup(name);
+    return value && value.getDefiningOp<StatementOp>();
+  }
 
   Location locate(StringRef place) {
     return source.getLocation(place, builder.getContext());
@@ -81,25 +89,52 @@ LogicalResult OperatorEmitter::emitInput(const TensorDeclaration &input) {
 }
 
 LogicalResult OperatorEmitter::checkOutput(const TensorDeclaration &output) {
-  if (findTensor(definition.inputs, output.name))
-    return source.unsupported(output.name, quote(output.name) +
-                                               " is an input too; updates in "
-                                               "place");
   if (output.isScalar)
     return source.error(output.name, "output " + quote(output.name) +
                                          " cannot be passed by value; give it "
                                          "the shape []");
-  return success(llvm::all_of(output.shape, [&](const Expr *size) {
-    return !!scope.sizes.emit(*size);
-  }));
+  SmallVector<Value> sizes;
+  for (const Expr *size : output.shape)
+    if (!sizes.emplace_back(scope.sizes.emit(*size)))
+      return failure();
+  const TensorDeclaration *input = findTensor(definition.inputs, output.name);
+  return input ? checkUpdated(*input, output, sizes) : success();
+}
+
+LogicalResult OperatorEmitter::checkUpdated(const TensorDeclaration &input,
+                                            const TensorDeclaration &output,
+                                            ValueRange sizes) {
+  std::string subject = quote(output.name) + " is updated in place";
+  if (input.isScalar)
+    return source.error(input.name, subject + ", so it cannot be passed by "
+                                              "value; give it the shape []");
+  if (input.type != output.type || input.shape.size() != sizes.size())
+    return source.error(output.name,
+                        subject + ", so it needs the same dtype and shape as "
+                                  "an input and as an output");
+  ValueRange before = getTensorSizes(scope.values.lookup(input.name));
+  for (auto [dimension, size] : llvm::enumerate(sizes))
+    scope.sizes.requireSame(
+        before[dimension], size, output.name,
+        llvm::formatv("{0}, and has dimension {1} as an input and as an output",
+                      subject, dimension));
+  return success();
 }
 
 LogicalResult OperatorEmitter::checkTarget(const Statement &statement,
                                            const TensorDeclaration *output) {
   StringRef name = statement.target;
-  if (findTensor(definition.inputs, name))
-    return source.error(name, "cannot assign to the input " + quote(name));
-  if (scope.values.contains(name))
+  bool isInput = findTensor(definition.inputs, name);
+  if (isInput && !output)
+    return source.error(name, "cannot assign to the input " + quote(name) +
+                                  "; to update it in place, list it in "
+                                  "'outputs' too");
+  if (!isInput && !statement.update.empty())
+    return source.error(statement.update,
+                        quote(statement.update) + " updates in place, so " +
+                            quote(name) +
+                            " must be in both 'inputs' and 'outputs'");
+  if (isAssigned(name))
     return source.error(name, quote(name) + " is assigned twice");
   if (output && output->shape.size() != statement.indices.size())
     return source.error(
@@ -144,8 +179,7 @@ LogicalResult OperatorEmitter::emitStatement(const Statement &statement) {
 }
 
 LogicalResult OperatorEmitter::emitOutput(const TensorDeclaration &output) {
-  Value value = scope.values.lookup(output.name);
-  if (!value) {
+  if (!isAssigned(output.name)) {
     SmallVector<StringRef> intermediates;
     for (const Statement &statement : definition.statements)
       if (!findTensor(definition.outputs, statement.target))
@@ -154,7 +188,8 @@ LogicalResult OperatorEmitter::emitOutput(const TensorDeclaration &output) {
                                          " is never assigned" +
                                          suggest(output.name, intermediates));
   }
-  OutputOp::create(builder, locate(output.name), output.name, value);
+  OutputOp::create(builder, locate(output.name), output.name,
+                   scope.values.lookup(output.name));
   return success();
 }
 

@@ -39,7 +39,7 @@ public:
 
 private:
   FailureOr<Statement> parseStatement();
-  LogicalResult parseTarget(Statement &statement);
+  const Expr *parseTarget(Statement &statement);
   LogicalResult parseLoop(SmallVectorImpl<Loop> &loops);
   const Expr *parseExpression();
   const Expr *parseOperators(Precedence loosest);
@@ -310,38 +310,43 @@ const Expr *Parser::parseWholeExpression() {
   return expr;
 }
 
-LogicalResult Parser::parseTarget(Statement &statement) {
+const Expr *Parser::parseTarget(Statement &statement) {
   if (token.kind != Token::Kind::Name)
-    return expected("a statement such as 'y[i] = x[i]'");
+    return fail(expected("a statement such as 'y[i] = x[i]'"));
   const Expr *target = parsePrimary();
   if (!target)
-    return failure();
+    return nullptr;
   if (target->kind != Expr::Kind::Name && target->kind != Expr::Kind::Read)
-    return source.error(target->token,
-                        "a target takes square brackets, as in 'y[i]'");
+    return fail(source.error(target->token,
+                             "a target takes square brackets, as in 'y[i]'"));
   statement.target = target->token;
   for (const Expr *index : target->operands) {
     if (index->kind != Expr::Kind::Name ||
         llvm::is_contained(statement.indices, index->token))
-      return source.unsupported(
+      return fail(source.unsupported(
           index->token,
-          "a target's subscripts must be distinct indices; scatters");
+          "a target's subscripts must be distinct indices; scatters"));
     if (statement.indices.size() == kMaxRank)
-      return source.tooMany(index->token, "dimensions", kMaxRank);
+      return fail(source.tooMany(index->token, "dimensions", kMaxRank));
     statement.indices.push_back(index->token);
   }
-  return success();
+  return target;
 }
 
 FailureOr<Statement> Parser::parseStatement() {
   Statement statement;
-  if (failed(parseTarget(statement)))
+  const Expr *target = parseTarget(statement);
+  if (!target)
     return failure();
   if (llvm::is_contained({"+=", "-=", "*=", "/="}, token.text))
-    return source.unsupported(token.text, "updates with " + quote(token.text));
-  if (failed(expect("=")))
+    statement.update = token.text;
+  if (failed(expect(statement.update.empty() ? "=" : statement.update)))
     return failure();
   statement.value = parseExpression();
+  if (statement.value && !statement.update.empty())
+    statement.value = add({Expr::Kind::Binary,
+                           statement.update.drop_back(),
+                           {target, statement.value}});
   if (!statement.value)
     return failure();
   while (consume("for"))

@@ -136,6 +136,8 @@ static ResolvedSizes describe(OperatorOp op, const SizeTable &table) {
   for (OutputOp output : op.getOps<OutputOp>())
     resolved.signature.outputs.push_back(
         getSpec(output.getName(), output.getValue(), table));
+  for (::kgen::TensorSpec &output : resolved.signature.outputs)
+    output.updates = resolved.signature.findInput(output.name);
   return resolved;
 }
 

@@ -72,6 +72,8 @@ struct Statement {
   SmallVector<StringRef> indices;
   const Expr *value;
   SmallVector<Loop, 0> loops;
+  /// Such as "+=", which `value` already spells out; empty for "=".
+  StringRef update;
 };
 
 } // namespace mlir::kgen::frontend

@@ -1,7 +1,7 @@
 #include "KGen/Measure/Harness.h"
 
 #include "KGen/Runtime/Error.h"
-#include "KGen/Runtime/Executor.h"
+#include "KGen/Runtime/Execute.h"
 #include "llvm/Support/FormatVariadic.h"
 
 #include <cstring>
@@ -78,10 +78,24 @@ Expected<Operands> Operands::create(Device &device, const Signature &signature,
     auto buffer = GuardedBuffer::allocate(device, *size, outputGuard);
     if (!buffer)
       return withContext("output '" + spec.name + "'", buffer.takeError());
+    if (spec.updates) {
+      operands.updates.emplace_back(*spec.updates, operands.outputs.size());
+      operands.arguments[*spec.updates] = buffer->getAddress();
+    }
     operands.results.push_back(buffer->getAddress());
     operands.outputs.push_back(std::move(*buffer));
   }
+  if (Error error = operands.restore(device))
+    return error;
   return operands;
+}
+
+Error Operands::restore(Device &device) const {
+  for (auto [input, output] : updates)
+    if (Error error = device.copy(results[output], inputs[input].getAddress(),
+                                  inputs[input].getSize()))
+      return error;
+  return Error::success();
 }
 
 Expected<Executable> Executable::load(const mlir::kgen::Program &program,
@@ -129,6 +143,8 @@ Executable::runPoisoned(const Operands &operands, uint8_t poison,
     if (Error error =
             device->fill(buffer.getAddress(), poison, buffer.getSize()))
       return error;
+  if (Error error = operands.restore(*device))
+    return error;
   if (Error error = launch(operands))
     return error;
   if (Error error = device->synchronize(timeout))

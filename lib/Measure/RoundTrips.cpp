@@ -1,7 +1,7 @@
 #include "RoundTrips.h"
 
 #include "KGen/Runtime/Error.h"
-#include "KGen/Runtime/Executor.h"
+#include "KGen/Runtime/Execute.h"
 
 using namespace llvm;
 using namespace std::chrono_literals;

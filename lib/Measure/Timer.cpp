@@ -53,8 +53,8 @@ class Stopwatch {
 public:
   Stopwatch(Device &device, const Contender &contender,
             ArrayRef<Operands> rotation, Seconds timeout)
-      : gpu(dynamic_cast<GpuDevice *>(&device)), contender(contender),
-        batch(rotation), timeout(timeout) {}
+      : device(device), gpu(dynamic_cast<GpuDevice *>(&device)),
+        contender(contender), batch(rotation), timeout(timeout) {}
 
   /// Warms up, and sizes the samples.
   Error prepare(int64_t mostSamples);
@@ -66,6 +66,7 @@ private:
   Expected<Seconds> measure(GpuDevice::Work work);
   Error runBatch();
 
+  Device &device;
   GpuDevice *gpu;
   const Contender &contender;
   ArrayRef<Operands> batch;
@@ -129,6 +130,10 @@ Error Stopwatch::prepare(int64_t mostSamples) {
 Error Stopwatch::takeSample() {
   if (std::ssize(samples) >= wantedSamples)
     return Error::success();
+  // Values that are updated in place would drift to zero or infinity.
+  for (const Operands &operands : batch)
+    if (Error error = operands.restore(device))
+      return error;
   // An untimed batch displaces the last contender's data, and keeps a GPU busy
   // while the host queues the timed ones.
   if (leadsIn)

@@ -8,6 +8,11 @@ namespace kgen {
 
 bool TensorMap::isEmpty() const { return is_contained(dims, 0); }
 
+bool Extent::overlaps(const Extent &other) const {
+  return std::max(address, other.address) <
+         std::min(address + bytes, other.address + other.bytes);
+}
+
 Expected<Buffer> Buffer::allocate(Device &device, int64_t bytes) {
   return create(device, bytes, /*isMapped=*/false);
 }

@@ -1,172 +1,211 @@
+// One thread takes the batches in turn. A lane waits for each call before it
+// starts the next, so a fault is blamed on the right call, and whatever has not
+// started can still be cancelled.
+
 #include "KGen/Runtime/Executor.h"
 
-#include "KGen/Runtime/Error.h"
-#include "llvm/Support/MathExtras.h"
+#include "Lane.h"
+#include "llvm/Support/ThreadPool.h"
+#include <atomic>
+#include <cmath>
+#include <numeric>
 
 using namespace llvm;
 
 namespace kgen {
 
-static Error checkCount(StringRef what, size_t found, size_t needed) {
-  if (found == needed)
-    return Error::success();
-  return badInput("expected " + Twine(needed) + " " + what + ", but got " +
-                  Twine(found));
-}
-
-static Error checkAlignment(const Twine &what, Address address) {
-  if (address % tensorAlignment == 0)
-    return Error::success();
-  return badInput(what + " is not aligned to " + Twine(tensorAlignment) +
-                  " bytes");
-}
-
-static Error checkTensors(StringRef what, ArrayRef<TensorSpec> specs,
-                          ArrayRef<uint64_t> values, ArrayRef<int64_t> axes) {
-  if (Error error = checkCount(what, values.size(), specs.size()))
-    return error;
-  for (auto [spec, value] : zip_equal(specs, values)) {
-    if (spec.isScalar)
-      continue;
-    if (Error error = spec.getShape(axes).takeError())
-      return error;
-    if (Error error = checkAlignment("'" + Twine(spec.name) + "'", value))
-      return error;
-  }
-  return Error::success();
-}
-
-/// Where each tensor of the workspace starts, and last where they end.
-static Expected<SmallVector<int64_t>> layOutWorkspace(const Plan &plan,
-                                                      ArrayRef<int64_t> axes) {
-  if (Error error = checkCount("dynamic axes", axes.size(),
-                               plan.signature.dynamicAxes.size()))
-    return error;
-  SmallVector<int64_t> offsets = {0};
-  for (const TensorSpec &spec : plan.workspace) {
-    Expected<int64_t> bytes = spec.getByteSize(axes);
-    if (!bytes)
-      return bytes.takeError();
-    uint64_t end = offsets.back() + alignTo(*bytes, bufferAlignment);
-    if (end > INT64_MAX)
-      return badInput("the workspace's size overflows 64 bits");
-    offsets.push_back(int64_t(end));
-  }
-  return offsets;
-}
+using Seconds = Device::Seconds;
 
 namespace {
 
-/// Gives each kind of parameter its value in one run.
-struct Resolver {
-  const Plan &plan;
-  const Bindings &bindings;
-  ArrayRef<int64_t> workspaceOffsets;
-
-  uint64_t getValue(Operand operand) const {
-    switch (operand.kind) {
-    case Operand::Kind::Input:
-      return bindings.inputs[operand.index];
-    case Operand::Kind::Output:
-      return bindings.outputs[operand.index];
-    case Operand::Kind::Workspace:
-      return bindings.workspace + workspaceOffsets[operand.index];
+/// Shared with the handles, which may outlive the executor.
+class Tally {
+public:
+  void count(Expected<Seconds> &result) {
+    std::scoped_lock lock(mutex);
+    if (!result) {
+      ++statistics.failed;
+      return;
     }
-    llvm_unreachable("unknown kind of operand");
+    bool isFirst = statistics.succeeded++ == 0;
+    statistics.total += *result;
+    statistics.min = isFirst ? *result : std::min(statistics.min, *result);
+    statistics.max = std::max(statistics.max, *result);
   }
 
-  Expected<Argument> operator()(Operand operand) const {
-    return getValue(operand);
+  void countCancelled() {
+    std::scoped_lock lock(mutex);
+    ++statistics.cancelled;
   }
 
-  Expected<Argument> operator()(const Size &size) const {
-    Expected<int64_t> value = size.evaluate(bindings.axes);
-    if (!value)
-      return value.takeError();
-    return uint64_t(*value);
+  ExecutorStatistics get() const {
+    std::scoped_lock lock(mutex);
+    return statistics;
   }
 
-  Expected<Argument> operator()(const TensorMapParameter &parameter) const {
-    TensorSpec spec = plan.getSpec(parameter.tensor);
-    if (!parameter.view.empty())
-      spec.shape = parameter.view;
-    Expected<Shape> shape = spec.getShape(bindings.axes);
-    if (!shape)
-      return shape.takeError();
-    TensorMap map{.address = getValue(parameter.tensor),
-                  .elementBytes = getByteSize(spec.type),
-                  .dims = Shape(reverse(*shape)),
-                  .box = Shape(reverse(parameter.box)),
-                  .swizzle = parameter.swizzle};
-    if (const std::optional<PixelBox> &pixels = parameter.pixels)
-      map.pixels = {Shape(reverse(pixels->lowerCorner)),
-                    Shape(reverse(pixels->upperCorner)),
-                    Shape(reverse(pixels->steps))};
-    int64_t stride = map.elementBytes;
-    for (size_t dim = 1; dim < map.dims.size(); ++dim) {
-      stride *= map.dims[dim - 1];
-      map.strides.push_back(stride);
-    }
-    return map;
+  void reset() {
+    std::scoped_lock lock(mutex);
+    statistics = {};
   }
 
-  /// The tensor that `parameter` gives access to, if any. All sizes have been
-  /// checked by now.
-  std::optional<Extent> findTensor(const Parameter &parameter) const {
-    const auto *map = std::get_if<TensorMapParameter>(&parameter);
-    const auto *operand = map ? &map->tensor : std::get_if<Operand>(&parameter);
-    if (!operand || plan.getSpec(*operand).isScalar)
-      return std::nullopt;
-    return Extent{getValue(*operand),
-                  cantFail(plan.getSpec(*operand).getByteSize(bindings.axes))};
-  }
+private:
+  mutable std::mutex mutex;
+  ExecutorStatistics statistics;
+};
+
+struct Batch {
+  std::vector<Call> calls;
+  BatchOptions options;
+  std::vector<Execution> executions;
+  std::unique_ptr<Marker> marker;
+  std::atomic<size_t> next = 0;
+  std::atomic<bool> isStopped = false;
 };
 
 } // namespace
 
-Expected<int64_t> getWorkspaceBytes(const Plan &plan, ArrayRef<int64_t> axes) {
-  Expected<SmallVector<int64_t>> offsets = layOutWorkspace(plan, axes);
-  if (!offsets)
-    return offsets.takeError();
-  return offsets->back();
-}
+struct Executor::State {
+  State(Device &device, unsigned streams)
+      : device(device), helpers(hardware_concurrency(streams)) {}
 
-static Error checkBindings(const Signature &signature,
-                           const Bindings &bindings) {
-  if (Error error = checkTensors("inputs", signature.inputs, bindings.inputs,
-                                 bindings.axes))
-    return error;
-  if (Error error = checkTensors("outputs", signature.outputs, bindings.outputs,
-                                 bindings.axes))
-    return error;
-  return checkAlignment("the workspace", bindings.workspace);
-}
-
-Error execute(const Plan &plan, const Code &code, const Bindings &bindings,
-              Stream stream) {
-  Expected<SmallVector<int64_t>> offsets = layOutWorkspace(plan, bindings.axes);
-  if (!offsets)
-    return offsets.takeError();
-  if (Error error = checkBindings(plan.signature, bindings))
-    return error;
-
-  Resolver resolver{plan, bindings, *offsets};
-  for (const Launch &launch : plan.launches) {
-    if (launch.grid.blocks == 0)
-      continue;
-    KernelCall call{launch.kernel, launch.grid, {}};
-    call.arguments.resize(launch.parameters.size());
-    for (auto [parameter, argument] :
-         zip_equal(launch.parameters, call.arguments))
-      if (Error error = std::visit(resolver, parameter).moveInto(argument))
-        return error;
-    for (const Parameter &parameter : launch.parameters)
-      if (std::optional<Extent> tensor = resolver.findTensor(parameter))
-        call.tensors.push_back(*tensor);
-    if (Error error = code.launch(call, stream))
-      return error;
+  Expected<std::unique_ptr<Marker>> mark(Stream stream) const {
+    auto *gpu = dynamic_cast<GpuDevice *>(&device);
+    return gpu ? gpu->mark(stream) : nullptr;
   }
-  return Error::success();
+
+  void run(Batch &batch);
+  void drain(Batch &batch, Lane &lane);
+
+  Device &device;
+  std::vector<Lane> lanes;
+  std::shared_ptr<Tally> tally = std::make_shared<Tally>();
+  std::atomic<bool> isClosing = false;
+  /// Last, so that their threads end before the rest is destroyed.
+  StdThreadPool helpers;
+  StdThreadPool dispatcher{hardware_concurrency(1)};
+};
+
+void Executor::State::drain(Batch &batch, Lane &lane) {
+  for (size_t at = batch.next++; at < batch.calls.size(); at = batch.next++) {
+    if (isClosing || batch.isStopped)
+      batch.executions[at]->cancel();
+    batch.executions[at]->run([&] {
+      Expected<Seconds> time = lane.run(batch.calls[at], batch.marker.get());
+      tally->count(time);
+      if (!time && batch.options.stopsAtError)
+        batch.isStopped = true;
+      return time;
+    });
+  }
 }
+
+void Executor::State::run(Batch &batch) {
+  if (batch.options.isConcurrent)
+    for (Lane &lane : drop_begin(lanes))
+      helpers.async([&] { drain(batch, lane); });
+  drain(batch, lanes.front());
+  helpers.wait();
+}
+
+Executor::Executor(std::unique_ptr<State> state) : state(std::move(state)) {}
+
+Executor::~Executor() { state->isClosing = true; }
+
+static Error checkRange(StringRef what, int64_t count, int64_t most) {
+  if (1 <= count && count <= most)
+    return Error::success();
+  return badInput("the count of " + what + " must be from 1 to " + Twine(most) +
+                  ", but is " + Twine(count));
+}
+
+Expected<std::unique_ptr<Executor>> Executor::create(Device &device,
+                                                     int64_t streams) {
+  if (Error error = checkRange("streams", streams, mostStreams))
+    return error;
+  auto state = std::make_unique<State>(device, streams);
+  while (std::ssize(state->lanes) < streams) {
+    Expected<Lane> lane = Lane::open(device);
+    if (!lane)
+      return lane.takeError();
+    state->lanes.push_back(std::move(*lane));
+  }
+  return std::unique_ptr<Executor>(new Executor(std::move(state)));
+}
+
+std::vector<Execution> Executor::submitBatch(std::vector<Call> calls,
+                                             BatchOptions options,
+                                             Stream after) {
+  auto batch = std::make_shared<Batch>(std::move(calls), options);
+  while (batch->executions.size() < batch->calls.size())
+    batch->executions.push_back(std::make_shared<Pending<Seconds>>(
+        Ticket::Cancellable::UntilStarted,
+        [tally = state->tally] { tally->countCancelled(); }));
+
+  if (Error error = state->mark(after).moveInto(batch->marker)) {
+    Failure failure = takeFailure(std::move(error));
+    for (const Execution &execution : batch->executions)
+      execution->run([&] {
+        Expected<Seconds> failed = make_error<Failure>(failure);
+        state->tally->count(failed);
+        return failed;
+      });
+  } else {
+    state->dispatcher.async([&shared = *state, batch] { shared.run(*batch); });
+  }
+  return batch->executions;
+}
+
+Execution Executor::submit(Call call, Stream after) {
+  return submitBatch({std::move(call)}, {}, after).front();
+}
+
+Expected<Seconds> Executor::execute(Call call, Stream after) {
+  return submit(std::move(call), after)->get();
+}
+
+static Profile summarize(ArrayRef<Seconds> times,
+                         const ProfileOptions &options) {
+  Seconds mean =
+      std::accumulate(times.begin(), times.end(), Seconds()) / times.size();
+  double squares = 0;
+  for (Seconds time : times)
+    squares += std::pow((time - mean).count(), 2);
+  return {.mean = mean,
+          .min = *min_element(times),
+          .max = *max_element(times),
+          .deviation = Seconds(std::sqrt(squares / double(times.size()))),
+          .bytesPerSecond = options.bytes / mean.count(),
+          .flopsPerSecond = options.flops / mean.count()};
+}
+
+Expected<Profile> Executor::profile(const Call &call,
+                                    const ProfileOptions &options,
+                                    Stream after) {
+  if (Error error =
+          checkRange("iterations", options.iterations, mostIterations))
+    return error;
+  Expected<std::unique_ptr<Marker>> marker = state->mark(after);
+  if (!marker)
+    return marker.takeError();
+  auto measure = [&]() -> Expected<Profile> {
+    Lane &lane = state->lanes.front();
+    if (Error error = lane.run(call, marker->get()).takeError())
+      return error;
+    Expected<std::vector<Seconds>> times =
+        lane.repeat(call, options.iterations);
+    if (!times)
+      return times.takeError();
+    return summarize(*times, options);
+  };
+  Pending<Profile> pending(Ticket::Cancellable::UntilStarted);
+  state->dispatcher.async([&] { pending.run(measure); }).wait();
+  return pending.get();
+}
+
+ExecutorStatistics Executor::getStatistics() const {
+  return state->tally->get();
+}
+
+void Executor::resetStatistics() { state->tally->reset(); }
 
 } // namespace kgen

@@ -36,6 +36,13 @@ Expected<int64_t> TensorSpec::getByteSize(ArrayRef<int64_t> axes) const {
   return kgen::getByteSize(type, *sizes);
 }
 
+std::optional<unsigned> Signature::findInput(StringRef name) const {
+  for (auto [index, input] : enumerate(inputs))
+    if (input.name == name)
+      return index;
+  return std::nullopt;
+}
+
 const TensorSpec &Plan::getSpec(Operand operand) const {
   switch (operand.kind) {
   case Operand::Kind::Input:

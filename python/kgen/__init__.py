@@ -1,20 +1,32 @@
 """KGen for PyTorch: compile an operator's definition, and call it on tensors."""
 
-from . import tuning
-from ._errors import BadInputError, Error, MissingError
+from . import cache, tuning
+from ._errors import BadInputError, CancelledError, Error, MissingError
+from ._executor import Execution, Executor, Profile, Statistics
+from ._graph import Graph, Node
 from ._operator import Operator, compile
+from ._pending import Pending
 from ._ring import Ring, RingOptions, RingRegistry, RingStatus, launch_ring
 from ._tune import tune
 
 __all__ = [
     "BadInputError",
+    "CancelledError",
     "Error",
+    "Execution",
+    "Executor",
+    "Graph",
     "MissingError",
+    "Node",
     "Operator",
+    "Pending",
+    "Profile",
     "Ring",
     "RingOptions",
     "RingRegistry",
     "RingStatus",
+    "Statistics",
+    "cache",
     "compile",
     "launch_ring",
     "tune",

@@ -1,15 +1,20 @@
-"""libKGen's C API, as include/KGen/CAPI/KGen.h declares it."""
+"""libKGen's C API, as include/KGen/CAPI declares it."""
 
 import ctypes
 import functools
 import os
-from ctypes import POINTER, c_char_p, c_int, c_int32, c_int64, c_void_p
+from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_uint32, c_void_p
 from pathlib import Path
+from typing import Any
+
+import torch
 
 from ._errors import BadInputError, Error, MissingError
 
 CPU = -1
 ALIGNMENT = 16
+BATCH_CONCURRENT = 1
+BATCH_STOP_AT_ERROR = 2
 
 
 class Tensor(ctypes.Structure):
@@ -52,7 +57,56 @@ class OperatorInfo(ctypes.Structure):
         ("workspace_bytes", c_int64),
         ("schedule", c_char_p),
         ("warnings", c_char_p),
+        ("cache_key", c_char_p),
     )
+
+
+class Cost(ctypes.Structure):
+    _fields_ = (("flops", c_double), ("bytes", c_double))
+
+
+class Profile(ctypes.Structure):
+    _fields_ = (
+        ("mean", c_double),
+        ("min", c_double),
+        ("max", c_double),
+        ("deviation", c_double),
+        ("bytes_per_second", c_double),
+        ("flops_per_second", c_double),
+    )
+
+
+class ExecutorStatistics(ctypes.Structure):
+    _fields_ = (
+        ("succeeded", c_int64),
+        ("failed", c_int64),
+        ("cancelled", c_int64),
+        ("total", c_double),
+        ("min", c_double),
+        ("max", c_double),
+    )
+
+
+class Task(ctypes.Structure):
+    _fields_ = (("call", c_void_p), ("to", c_void_p), ("source", c_void_p), ("bytes", c_int64))
+
+
+class CachedProgram(ctypes.Structure):
+    _fields_ = (
+        ("key", c_char_p),
+        ("name", c_char_p),
+        ("target", c_char_p),
+        ("schedule", c_char_p),
+        ("code", c_void_p),
+        ("code_bytes", c_int64),
+    )
+
+
+class CacheStatistics(ctypes.Structure):
+    _fields_ = (("memory_hits", c_int64), ("disk_hits", c_int64), ("compilations", c_int64))
+
+
+CacheVisitor = ctypes.CFUNCTYPE(None, POINTER(CachedProgram), c_void_p)
 
 
 _PROTOTYPES: dict[str, tuple[type | None, list[type]]] = {
@@ -64,6 +118,34 @@ _PROTOTYPES: dict[str, tuple[type | None, list[type]]] = {
     "kgen_operator_destroy": (None, [c_void_p]),
     "kgen_operator_get_info": (POINTER(OperatorInfo), [c_void_p]),
     "kgen_operator_run": (c_int, [c_void_p, c_char_p, c_void_p, c_void_p]),
+    "kgen_pending_wait": (c_int, [c_void_p, c_double]),
+    "kgen_pending_cancel": (c_int32, [c_void_p]),
+    "kgen_pending_get": (c_int, [c_void_p, POINTER(c_double)]),
+    "kgen_pending_destroy": (None, [c_void_p]),
+    "kgen_call_create": (c_int, [c_void_p, c_char_p, POINTER(c_void_p)]),
+    "kgen_call_destroy": (None, [c_void_p]),
+    "kgen_executor_create": (c_int, [c_int32, c_int64, POINTER(c_void_p)]),
+    "kgen_executor_destroy": (None, [c_void_p]),
+    "kgen_executor_submit": (c_int, [c_void_p, POINTER(c_void_p), c_int64, c_int32, c_void_p, POINTER(c_void_p)]),
+    "kgen_definition_get_cost": (c_int, [c_void_p, POINTER(Options), POINTER(Cost)]),
+    "kgen_executor_profile": (c_int, [c_void_p, c_void_p, c_int64, POINTER(Cost), c_void_p, POINTER(Profile)]),
+    "kgen_executor_get_statistics": (None, [c_void_p, POINTER(ExecutorStatistics)]),
+    "kgen_executor_reset_statistics": (None, [c_void_p]),
+    "kgen_graph_create": (c_int, [c_int32, POINTER(c_void_p)]),
+    "kgen_graph_destroy": (None, [c_void_p]),
+    "kgen_graph_add": (c_int, [c_void_p, POINTER(Task), POINTER(c_uint32), c_int64, POINTER(c_uint32)]),
+    "kgen_graph_add_barrier": (c_int, [c_void_p, POINTER(c_uint32)]),
+    "kgen_graph_update": (c_int, [c_void_p, c_uint32, POINTER(Task)]),
+    "kgen_graph_validate": (c_int, [c_void_p]),
+    "kgen_graph_launch": (c_int, [c_void_p, c_void_p]),
+    "kgen_service_create": (c_void_p, [c_uint32]),
+    "kgen_service_destroy": (None, [c_void_p]),
+    "kgen_service_submit": (c_int, [c_void_p, c_void_p, POINTER(Options), POINTER(c_void_p)]),
+    "kgen_cache_get": (None, [c_char_p, CacheVisitor, c_void_p]),
+    "kgen_cache_list": (None, [CacheVisitor, c_void_p]),
+    "kgen_cache_clear": (c_int, []),
+    "kgen_cache_get_folder": (c_char_p, []),
+    "kgen_cache_get_statistics": (None, [POINTER(CacheStatistics)]),
 }
 
 
@@ -91,6 +173,14 @@ def check(status: int) -> None:
     if status:
         kind = {2: BadInputError, 3: MissingError}.get(status, Error)
         raise kind(load().kgen_get_error().decode(errors="replace"))
+
+
+def get_ordinal(device: torch.device) -> int:
+    return device.index if device.type == "cuda" else CPU
+
+
+def read_fields(structure: ctypes.Structure) -> dict[str, Any]:
+    return {field[0]: getattr(structure, field[0]) for field in structure._fields_}
 
 
 def c_string(text: str) -> bytes:

@@ -1,6 +1,8 @@
 """Operators on PyTorch tensors. A first call checks and compiles; later ones only look up and launch."""
 
+import atexit
 import ctypes
+import functools
 import json
 import operator
 import os
@@ -17,6 +19,7 @@ import torch
 from . import _library
 from ._errors import BadInputError
 from ._library import ALIGNMENT, c_string, check
+from ._pending import Pending
 
 Argument = torch.Tensor | float | int | bool
 
@@ -59,10 +62,14 @@ class _Compiled:
         library = _library.load()
         info = library.kgen_operator_get_info(handle).contents
         self.schedule: str = info.schedule.decode()
+        self.cache_key: str = info.cache_key.decode()
         self.warnings: str = info.warnings.decode(errors="replace").rstrip()
-        self._handle, self._device, self._inputs = handle, device, inputs
+        self.handle, self.device, self.inputs = handle, device, inputs
         self._gpu = device.index if device.type == "cuda" else None
         self._outputs = [_Spec.read(tensor) for tensor in info.signature.outputs[: info.signature.output_count]]
+        positions = {spec.name: index for index, spec in enumerate(inputs)}
+        # From the position of each output that is updated in place to its input's.
+        self.updates = {at: positions[spec.name] for at, spec in enumerate(self._outputs) if spec.name in positions}
         self._workspace_bytes: int = info.workspace_bytes
         self._pack = struct.Struct("".join(spec.packing for spec in (*inputs, *self._outputs))).pack
         self._run = library.kgen_operator_run
@@ -70,34 +77,82 @@ class _Compiled:
         if self._gpu is None:
             weakref.finalize(self, library.kgen_operator_destroy, handle).atexit = False
 
-    def __call__(self, arguments: Sequence[Any]) -> list[torch.Tensor]:
-        values, copies = [], []
-        for spec, value in zip(self._inputs, arguments):
+    def bind(
+        self, arguments: Sequence[Any], outputs: Sequence[torch.Tensor] | None = None
+    ) -> tuple[bytes, list[torch.Tensor], list[Any]]:
+        """Gives the `kgen_argument`s of one run, its outputs, and the inputs or copies of them that it works on."""
+        inputs = self._separate(arguments) if self.updates else list(arguments)
+        values = []
+        for index, (spec, value) in enumerate(zip(self.inputs, inputs)):
             if spec.is_scalar:
                 values.append(value)
             elif value.is_contiguous() and not value.is_neg() and (address := value.data_ptr()) % ALIGNMENT == 0:
                 values.append(address)
             else:
-                copies.append(value.detach().clone(memory_format=torch.contiguous_format))
-                values.append(copies[-1].data_ptr())
-        device = self._device
-        outputs = [torch.empty(spec.shape, dtype=spec.dtype, device=device) for spec in self._outputs]
+                inputs[index] = _copy(value)
+                values.append(inputs[index].data_ptr())
+        results = []
+        for index, spec in enumerate(self._outputs):
+            if index in self.updates:
+                results.append(inputs[self.updates[index]])
+            elif outputs is None:
+                results.append(torch.empty(spec.shape, dtype=spec.dtype, device=self.device))
+            elif outputs[index].shape == spec.shape:
+                results.append(outputs[index])
+            else:
+                raise BadInputError(f"'{spec.name}' must keep the shape {list(outputs[index].shape)}")
         try:
-            packed = self._pack(*values, *[output.data_ptr() for output in outputs])
+            return self._pack(*values, *[result.data_ptr() for result in results]), results, inputs
         except (struct.error, TypeError):
-            for spec, value in zip(self._inputs, arguments):
+            for spec, value in zip(self.inputs, arguments):
                 spec.check(value)
             raise
 
+    def _separate(self, arguments: Sequence[Any]) -> list[Any]:
+        """Copies each input that may share memory with an updated one, so that it keeps its old values."""
+        inputs, updated = list(arguments), self.updates.values()
+        for index in updated:
+            for other, spec in enumerate(self.inputs):
+                if other == index or spec.is_scalar or not _may_overlap(inputs[index], inputs[other]):
+                    continue
+                if other not in updated:
+                    inputs[other] = _copy(inputs[other])
+                elif inputs[index].is_contiguous() and inputs[other].is_contiguous():
+                    names = f"'{self.inputs[index].name}' and '{spec.name}'"
+                    raise BadInputError(f"{names} are both updated in place, but share memory")
+        return inputs
+
+    def __call__(self, arguments: Sequence[Any]) -> list[torch.Tensor]:
+        packed, outputs, _inputs = self.bind(arguments)
         # PyTorch reuses freed memory in stream order, so the copies and the workspace need outlive only the launch.
         workspace_address = 0
         if self._workspace_bytes:
-            workspace = torch.empty(self._workspace_bytes, dtype=torch.uint8, device=device)
+            workspace = torch.empty(self._workspace_bytes, dtype=torch.uint8, device=self.device)
             workspace_address = workspace.data_ptr()
         # The public torch.cuda.current_stream takes longer than a launch.
         stream = 0 if self._gpu is None else torch._C._cuda_getCurrentRawStream(self._gpu)
-        check(self._run(self._handle, packed, workspace_address, stream))
+        check(self._run(self.handle, packed, workspace_address, stream))
+        for output, index in self.updates.items():
+            given = arguments[index]
+            if outputs[output] is not given:
+                given.detach().copy_(outputs[output])
+            torch.autograd.graph.increment_version(given)
+            outputs[output] = given
         return outputs
+
+
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    return tensor.detach().clone(memory_format=torch.contiguous_format)
+
+
+def _may_overlap(a: torch.Tensor, b: torch.Tensor) -> bool:
+    def find_end(tensor: torch.Tensor) -> int:
+        if tensor.is_contiguous():
+            return tensor.data_ptr() + tensor.nbytes
+        last = sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride()))
+        return tensor.data_ptr() + (last + 1) * tensor.itemsize
+
+    return max(a.data_ptr(), b.data_ptr()) < min(find_end(a), find_end(b))
 
 
 class Operator:
@@ -118,9 +173,19 @@ class Operator:
         self._compiled: dict[Hashable, _Compiled] = {}
 
     def __call__(self, *arguments: Argument) -> Any:
-        """Gives a new tensor, or a tuple of them if there are several outputs."""
-        outputs = self._look_up(arguments)(arguments)
-        return outputs[0] if len(outputs) == 1 else tuple(outputs)
+        """Gives a tensor, or a tuple of them. Each is new, unless it is an argument that was updated in place."""
+        return unwrap(self._look_up(arguments)(arguments))
+
+    def prepare(self, *arguments: Argument) -> "Pending[Operator]":
+        """Starts compiling for arguments like these in the background. The result is this operator."""
+        options, _ = self._describe(arguments)
+        handle = ctypes.c_void_p()
+        check(_library.load().kgen_service_submit(_start_service(), self._handle, options, handle))
+        return Pending(handle, lambda: self)
+
+    def cache_key(self, *arguments: Argument) -> str:
+        """Names the program that a call with these arguments uses, for `kgen.cache.get`."""
+        return self._look_up(arguments).cache_key
 
     def schedule(self, *arguments: Argument) -> str:
         """The schedule that a call with these arguments uses."""
@@ -138,6 +203,17 @@ class Operator:
         return compiled
 
     def _compile(self, arguments: Sequence[Any]) -> _Compiled:
+        options, device = self._describe(arguments)
+        handle = ctypes.c_void_p()
+        check(_library.load().kgen_operator_create(self._handle, options, handle))
+        return _Compiled(handle, device, self._inputs)
+
+    def _get_cost(self, arguments: Sequence[Any]) -> _library.Cost:
+        cost = _library.Cost()
+        check(_library.load().kgen_definition_get_cost(self._handle, self._describe(arguments)[0], cost))
+        return cost
+
+    def _describe(self, arguments: Sequence[Any]) -> tuple[_library.Options, torch.device]:
         if len(arguments) != len(self._inputs):
             names = ", ".join(spec.name for spec in self._inputs)
             raise TypeError(f"expected {len(self._inputs)} arguments ({names}), but got {len(arguments)}")
@@ -146,16 +222,14 @@ class Operator:
         tensors = {spec.name: value for spec, value in zip(self._inputs, arguments) if not spec.is_scalar}
         device = self._choose_device(tensors)
         options = _library.Options(
-            device=device.index if device.type == "cuda" else _library.CPU,
+            device=_library.get_ordinal(device),
             axes=self._axes,
             axis_count=len(self._axes),
             inputs=(_library.Tensor * len(tensors))(*map(_make_shape, tensors.items())),
             input_count=len(tensors),
             schedule=self._schedule,
         )
-        handle = ctypes.c_void_p()
-        check(_library.load().kgen_operator_create(self._handle, options, handle))
-        return _Compiled(handle, device, self._inputs)
+        return options, device
 
     def _choose_device(self, tensors: Mapping[str, torch.Tensor]) -> torch.device:
         places = {f"'{name}'": tensor.device for name, tensor in tensors.items()}
@@ -169,6 +243,19 @@ class Operator:
         if device.type not in ("cpu", "cuda"):
             raise BadInputError(f"KGen runs on cpu and cuda, not on {device}")
         return device
+
+
+def unwrap(outputs: Sequence[torch.Tensor]) -> Any:
+    return outputs[0] if len(outputs) == 1 else tuple(outputs)
+
+
+@functools.cache
+def _start_service() -> int:
+    library = _library.load()
+    service: int = library.kgen_service_create(0)
+    # Its threads must end before LLVM's globals are destroyed.
+    atexit.register(library.kgen_service_destroy, service)
+    return service
 
 
 def _make_axis(item: tuple[str, int]) -> _library.Axis:

@@ -106,6 +106,7 @@ def time_case(case, args):
     input_sets = [arguments(case.inputs(sizes, "cuda")) for _ in range(min(128, int(ROTATED_BYTES / input_bytes) + 2))]
     timers = {}
     if not args.peers_only:
+        os.environ["KGEN_CACHE_DIR"] = ""  # leaves the user's cache alone
         op = importlib.import_module("kgen").compile(case.definition)
         expected = case.expected(inputs)  # first, in case the kernel damages its inputs
         require_right(case, op(*arguments(inputs)), expected)

@@ -2,6 +2,7 @@
 
 import json
 import random
+import re
 from collections.abc import Sequence
 from typing import Any, TypeVar
 
@@ -76,7 +77,17 @@ class Definition:
         self.compute.append(f"{target} = {expression}")
         return target
 
+    def update_in_place(self) -> None:
+        """Gives some outputs the name of an input of their shape and type."""
+        for output, spec in list(self.outputs.items()):
+            alike = [name for name in self.inputs if self.inputs[name] == spec and name not in self.outputs]
+            if alike and self.dice.chance(0.6):
+                name = self.dice.choice(alike)
+                self.outputs[name] = self.outputs.pop(output)
+                self.compute = [re.sub(rf"\b{output}\b", name, statement) for statement in self.compute]
+
     def finish(self) -> dict[str, Any]:
+        self.update_in_place()
         result: dict[str, Any] = {"name": self.name, "axes": self.axes}
         if self.dice.chance(0.2):
             result["dynamic"] = self.dice.subset([axis for axis, size in self.axes.items() if type(size) is int], 0.6)

@@ -2,6 +2,7 @@ import json
 import threading
 
 import pytest
+import torch
 from tuning_support import SCALE, ChatServer
 
 
@@ -29,3 +30,18 @@ def server():
         yield server
         server.closing.set()
         server.shutdown()
+
+
+@pytest.fixture(params=["cpu", "cuda"])
+def device(request):
+    if request.param == "cuda" and not torch.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return request.param
+
+
+@pytest.fixture(autouse=True, scope="session")
+def cache_folder(tmp_path_factory):
+    """The tests have a cache of their own, and never meet the user's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("KGEN_CACHE_DIR", str(tmp_path_factory.mktemp("cache")))
+        yield

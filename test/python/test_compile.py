@@ -4,41 +4,11 @@ from concurrent.futures import ThreadPoolExecutor
 import kgen
 import pytest
 import torch
+from operators import CENTRE, SCALE, define, scalar, tensor
 from torch.testing import assert_close
 
 needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 
-
-@pytest.fixture(params=["cpu", pytest.param("cuda", marks=needs_gpu)])
-def device(request):
-    return request.param
-
-
-def tensor(*shape, dtype="float32"):
-    return {"shape": shape, "dtype": dtype}
-
-
-def scalar(dtype):
-    return {"shape": None, "dtype": dtype}
-
-
-def define(inputs, outputs, *compute, **rest):
-    return {"name": "op", "axes": {"M": 4, "N": 8}, "inputs": inputs, "outputs": outputs, "compute": compute, **rest}
-
-
-SCALE = define(
-    {"x": tensor("M", "N"), "b": tensor("N"), "gain": scalar("float32")},
-    {"y": tensor("M", "N")},
-    "y[m,n] = x[m,n] * gain + b[n]",
-)
-# The total of all of x needs a launch of its own, and so a workspace.
-CENTRE = define(
-    {"x": tensor("M", "N")},
-    {"y": tensor("M", "N")},
-    "rows[m] = sum(x[m,n] for n in N)",
-    "total = sum(rows[m] for m in M)",
-    "y[m,n] = x[m,n] - total / (M * N)",
-)
 IOTA = define({"start": scalar("int8")}, {"y": tensor("N", dtype="int64")}, "y[n] = start + n")
 
 
@@ -71,6 +41,39 @@ def test_axes_set_what_no_input_shows(device):
 def test_strided_and_unaligned_inputs_are_read_right(device):
     x, b = torch.randn(8, 4, device=device).T, torch.randn(9, device=device)[1:]
     assert_close(kgen.compile(SCALE)(x, b, 2), x * 2 + b)
+
+
+ACCUMULATE = define({"x": tensor("N"), "r": tensor("N")}, {"x": tensor("N")}, "x[n] += r[N - 1 - n]")
+
+
+@pytest.mark.parametrize("view", [slice(0, 5000), slice(1, 5001), slice(0, 10000, 2)])
+def test_an_update_changes_just_the_tensor_that_was_given(device, view):
+    whole, r = torch.randn(10000, device=device), torch.randn(5000, device=device)
+    x, expected = whole[view], whole.clone()
+    expected[view] += r.flip(0)
+    assert kgen.compile(ACCUMULATE)(x, r) is x
+    assert_close(whole, expected)
+
+
+def test_an_input_that_shares_memory_with_an_update_keeps_its_old_values(device):
+    x = torch.randn(5000, device=device)
+    expected = x + x.flip(0)
+    assert_close(kgen.compile(ACCUMULATE)(x, x), expected)
+
+
+def test_two_updates_cannot_share_memory():
+    both = {"a": tensor("N"), "b": tensor("N")}
+    x = torch.zeros(12)
+    with pytest.raises(kgen.BadInputError, match="'a' and 'b' are both updated"):
+        kgen.compile(define(both, both, "a[n] += 1", "b[n] += 1"))(x[:8], x[4:])
+
+
+def test_autograd_notices_an_update():
+    x, w = torch.ones(8), torch.ones(8, requires_grad=True)
+    loss = (x * w).sum()
+    kgen.compile(ACCUMULATE)(x, torch.ones(8))
+    with pytest.raises(RuntimeError, match="inplace"):
+        loss.backward()
 
 
 def test_threads_share_an_operator(device):

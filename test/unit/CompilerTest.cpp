@@ -6,7 +6,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/ElementTypes.h"
 #include "KGen/Runtime/CpuDevice.h"
-#include "KGen/Runtime/Executor.h"
+#include "KGen/Runtime/Execute.h"
 #include "mlir/Parser/Parser.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/ScopedPrinter.h"

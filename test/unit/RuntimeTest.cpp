@@ -1,6 +1,6 @@
 #include "KGen/Runtime/CpuDevice.h"
 #include "KGen/Runtime/Error.h"
-#include "KGen/Runtime/Executor.h"
+#include "KGen/Runtime/Execute.h"
 #include "KGen/Runtime/Files.h"
 #include "KGen/Runtime/GpuDevice.h"
 #include "KGen/Runtime/Safetensors.h"

@@ -75,7 +75,7 @@ typedef struct {
 } kgen_options;
 
 /// Compiles the definition, unless it has code that differs only in the sizes
-/// of dynamic axes.
+/// of dynamic axes, or the cache has the program.
 kgen_status kgen_operator_create(kgen_definition *definition,
                                  const kgen_options *options,
                                  kgen_operator **result);
@@ -88,6 +88,8 @@ typedef struct {
   const char *schedule;
   /// What the compiler warned of; empty if it did not, or did not run.
   const char *warnings;
+  /// Its program in the cache.
+  const char *cache_key;
 } kgen_operator_info;
 
 /// It lives as long as the operator.
@@ -102,9 +104,10 @@ typedef union {
   int64_t integer;
 } kgen_argument;
 
-/// `arguments` holds the inputs and then the outputs. The workspace is aligned
-/// like a tensor, and may hold anything. On a GPU this queues work on `stream`,
-/// a `CUstream`, and neither allocates nor waits; the CPU ignores the stream.
+/// `arguments` holds the inputs and then the outputs. An output with an input's
+/// name is updated in place, and has its address. The workspace is aligned like
+/// a tensor, and may hold anything. On a GPU this queues work on `stream`, a
+/// `CUstream`, and neither allocates nor waits; the CPU ignores the stream.
 kgen_status kgen_operator_run(const kgen_operator *op,
                               const kgen_argument *arguments, void *workspace,
                               void *stream);

@@ -29,6 +29,8 @@ struct CompileOptions {
   /// Makes the program a ring, in which these inputs are resident. Its dynamic
   /// axes keep the sizes that they have.
   std::optional<std::vector<std::string>> ring;
+  /// Is asked between stages whether to give up.
+  std::function<bool()> isCancelled;
 };
 
 /// The options that suit `device`: its target and its multiprocessors.

@@ -20,6 +20,8 @@ struct PipelineOptions {
   std::string schedule;
   Stage first = Stage::KGen;
   Stage last = Stage::Lowered;
+  /// False for kernels that will not be launched one by one.
+  bool overlapsLaunches = true;
 };
 
 /// Adds the stages from `options.first` to `options.last`, both included.

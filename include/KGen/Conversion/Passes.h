@@ -6,6 +6,9 @@
 
 namespace mlir::kgen {
 
+/// On a lowered kernel that waits by itself for the kernel before it.
+constexpr StringLiteral kStartsEarlyAttrName = "kgen.starts_early";
+
 #define GEN_PASS_DECL
 #define GEN_PASS_REGISTRATION
 #include "KGen/Conversion/Passes.h.inc"

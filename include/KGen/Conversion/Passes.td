@@ -185,4 +185,24 @@ def ConvertTileToNVVMPass : Pass<"convert-tile-to-nvvm", "ModuleOp"> {
                            "scf::SCFDialect", "vector::VectorDialect"];
 }
 
+def OverlapLaunchesPass : Pass<"kgen-overlap-launches", "ModuleOp"> {
+  let summary = "Lets each kernel set itself up while the one before it drains";
+  let description = [{
+    This is programmatic dependent launch, for lowered kernels on compute
+    capability 9.0 and later. Any tensor may be in use by the kernel before, so
+    a kernel waits for that one ahead of its first use of global memory. Only
+    the set-up of barriers, and the prefetch of its tensor maps, come earlier.
+    `kgen.starts_early` makes the launch plan ask for the overlap.
+
+    ```mlir
+    llvm.func @scale_0(%x: !llvm.ptr<1>) attributes {kgen.starts_early, ...} {
+      nvvm.griddepcontrol wait
+      ...
+      %0 = llvm.load %x invariant : !llvm.ptr<1> -> f32
+    ```
+  }];
+  let dependentDialects = ["LLVM::LLVMDialect", "NVVM::NVVMDialect",
+                           "scf::SCFDialect"];
+}
+
 #endif // KGEN_CONVERSION_PASSES_TD

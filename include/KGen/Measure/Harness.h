@@ -34,8 +34,14 @@ struct Operands {
                                          llvm::ArrayRef<int64_t> axes,
                                          llvm::ArrayRef<TensorView> values);
 
-  /// A scalar's buffer is unused.
+  /// Queues the undoing of any updates in place.
+  llvm::Error restore(Device &device) const;
+
+  /// A scalar's buffer is unused. An input that is updated in place keeps its
+  /// first values here, and runs work on its output's buffer.
   std::vector<GuardedBuffer> inputs, outputs;
+  /// Each such input's position, and its output's.
+  std::vector<std::pair<size_t, size_t>> updates;
   /// As in `Bindings`.
   std::vector<uint64_t> arguments;
   std::vector<Address> results;

@@ -47,6 +47,8 @@ using Argument = std::variant<uint64_t, TensorMap>;
 struct Extent {
   Address address = 0;
   int64_t bytes = 0;
+
+  bool overlaps(const Extent &other) const;
 };
 
 struct KernelCall {

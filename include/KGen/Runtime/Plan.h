@@ -26,6 +26,8 @@ struct TensorSpec {
   std::vector<Size> shape;
   /// Only an input can be a scalar. Its shape is empty.
   bool isScalar = false;
+  /// For an output that is updated in place: the input whose memory it shares.
+  std::optional<unsigned> updates = std::nullopt;
 
   /// Both fail, naming the tensor, if a size is negative or the bytes overflow.
   llvm::Expected<Shape> getShape(llvm::ArrayRef<int64_t> axes) const;
@@ -38,6 +40,8 @@ struct Signature {
   /// Tensors and scalars, in the order of the arguments.
   std::vector<TensorSpec> inputs;
   std::vector<TensorSpec> outputs;
+
+  std::optional<unsigned> findInput(llvm::StringRef name) const;
 };
 
 /// Names one of a plan's tensors or scalars. As a kernel's parameter, it is the
@@ -85,6 +89,9 @@ struct Grid {
   /// All blocks run at once, so they may wait for each other and for the host.
   /// On the emulator too, such a launch returns before the kernel has ended.
   bool isCooperative = false;
+  /// Its blocks may start before the stream's previous kernel has finished,
+  /// and wait for that by themselves.
+  bool startsEarly = false;
 };
 
 struct Launch {

@@ -39,6 +39,10 @@ public:
   /// Fails on overflow and on a zero divisor.
   llvm::Expected<int64_t> evaluate(llvm::ArrayRef<int64_t> axes) const;
 
+  /// Lets a serialiser read or write its state.
+  auto &getState() { return postfix; }
+  const auto &getState() const { return postfix; }
+
 private:
   struct Step {
     Op op;

@@ -47,4 +47,35 @@ def ApplySchedulePass : Pass<"kgen-apply-schedule", "ModuleOp"> {
                            "tensor::TensorDialect", "tile::TileDialect"];
 }
 
+def UpdateInPlacePass : Pass<"kgen-update-in-place", "ModuleOp"> {
+  let summary = "Puts each output that is also an input in that input's memory";
+  let description = [{
+    Expects tiled kernels, in which such an output still has memory of its own.
+    Its kernel writes the input directly if no later kernel reads the old
+    values, and each work item reads only elements that it writes itself, and
+    does so before it writes them. Then one argument is both read and written,
+    and the lowerings keep its loads ahead of its stores.
+
+    ```mlir
+    %new = kgen.launch @add_0(%x, %r : ...) into(%memory : ...)
+    kgen.output "x" = %new
+    ```
+    becomes
+    ```mlir
+    %new = kgen.launch @add_0(%r : ...) into(%x : ...)
+    ```
+
+    Otherwise the new values stay in workspace, a last kernel copies them to
+    the input, and a remark says why.
+  }];
+  let options = [
+    TargetOption,
+    Option<"multiprocessors", "multiprocessors", "int64_t", "0",
+           "Replaces the target's count of multiprocessors">
+  ];
+  let dependentDialects = ["linalg::LinalgDialect", "scf::SCFDialect",
+                           "tensor::TensorDialect", "tile::TileDialect",
+                           "transform::TransformDialect"];
+}
+
 #endif // KGEN_SCHEDULE_PASSES_TD

@@ -34,6 +34,12 @@ static void meetOnce(Thread &thread) {
   NVVM::ClusterArriveRelaxedOp::create(builder, UnitAttr());
 }
 
+void tile::syncCluster(Thread &thread) {
+  meetOnce(thread);
+  NVVM::ClusterArriveOp::create(thread.builder, UnitAttr());
+  NVVM::ClusterWaitOp::create(thread.builder, UnitAttr());
+}
+
 static int64_t createBarriers(Thread &thread) {
   int64_t first =
       thread.allocateShared(kBuffers * kBarrierBytes, kBarrierBytes);

@@ -65,6 +65,9 @@ SmallVector<Integer> exchangeInCluster(ArrayRef<Value> values, Thread &thread);
 /// Asks LLVM and ptxas not to unroll a loop.
 void keepRolled(scf::ForOp loop);
 
+/// Waits for every thread of the cluster, and for its accesses to memory.
+void syncCluster(Thread &thread);
+
 /// Moves each pure op down to where it is first needed, and erases the unused.
 void sinkToFirstUse(Block &block);
 

@@ -6,6 +6,7 @@
 #include "Operands.h"
 #include "RegisterDistance.h"
 #include "Roles.h"
+#include "Updates.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include "llvm/ADT/TypeSwitch.h"
@@ -158,6 +159,7 @@ void KernelConverter::lower(scf::IfOp branch) {
 
 void KernelConverter::lowerOp(Operation *op) {
   builder.setLoc(op->getLoc());
+  awaitReaders(op, thread);
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, tile::IotaOp, BroadcastOp, scf::ForOp,
             scf::IfOp>([&](auto each) { lower(each); })
@@ -294,6 +296,7 @@ static LogicalResult convert(KernelOp kernel, int64_t sharedLimit) {
       });
   converter.lowerBlock(*kernel.getBody());
   LLVM::ReturnOp::create(thread.builder, ValueRange());
+  orderUpdatedLoads(kernel, thread);
   if (thread.getSharedBytes() > sharedLimit)
     return emitError(kernel.getLoc())
            << "kernel '" << kernel.getName() << "' needs "

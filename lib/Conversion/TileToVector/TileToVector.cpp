@@ -117,7 +117,8 @@ private:
   void convertOps(Block &block) {
     for (Operation &op : block)
       TypeSwitch<Operation *>(&op)
-          .Case<BlockIdOp, StoreOp, scf::ForOp>([&](auto op) { emit(op); })
+          .Case<BlockIdOp, tile::LoadOp, StoreOp, scf::ForOp>(
+              [&](auto op) { emit(op); })
           .Case([&](ScanOp scan) {
             emitScan(scan, getVectorDim(scan.getInputs().front()), evaluator);
           })
@@ -132,6 +133,14 @@ private:
     Value number = function.getArguments().drop_back().back();
     evaluator.set(op, Row(),
                   arith::ExtUIOp::create(builder, op.getType(), number));
+  }
+
+  /// What the kernel overwrites cannot wait to be asked for.
+  void emit(tile::LoadOp op) {
+    if (llvm::none_of(op.getMemory().getUsers(), llvm::IsaPred<StoreOp>))
+      return;
+    ImplicitLocOpBuilder builder = getBuilder(op);
+    unflatten(op.getValue(), flatten(builder, op.getValue()));
   }
 
   void emit(StoreOp op) {

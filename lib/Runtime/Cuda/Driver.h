@@ -18,6 +18,7 @@ using ModuleHandle = struct OpaqueModule *;
 using FunctionHandle = struct OpaqueFunction *;
 using EventHandle = struct OpaqueEvent *;
 using GraphHandle = struct OpaqueGraph *;
+using GraphNodeHandle = struct OpaqueGraphNode *;
 using GraphExecHandle = struct OpaqueGraphExec *;
 
 enum class DeviceAttribute {
@@ -34,14 +35,26 @@ enum class FunctionAttribute { MaxDynamicSharedBytes = 8 };
 enum class JitOption { ErrorLog = 5, ErrorLogBytes = 6 };
 enum class StreamFlags : unsigned { NonBlocking = 1 };
 enum class CaptureMode { Relaxed = 2 };
+enum class DependencyFlags : unsigned { Set = 1 };
+/// In a capture, `External` makes a node that records the event.
+enum class RecordFlags : unsigned { Default = 0, External = 1 };
 enum class HostFlags : unsigned { DeviceMap = 2 };
 
 struct LaunchAttribute {
-  enum class Id { Cooperative = 2, ClusterDimension = 4 } id;
-  alignas(8) unsigned value[3];
-  char padding[52] = {};
+  enum class Id {
+    Cooperative = 2,
+    ClusterDimension = 4,
+    ProgrammaticStreamSerialization = 6
+  };
+  Id id;
+  alignas(8) unsigned value[16];
 };
 static_assert(sizeof(LaunchAttribute) == 72);
+
+struct GraphUpdateResult {
+  int result;
+  GraphNodeHandle node, predecessor;
+};
 
 struct LaunchConfig {
   unsigned grid[3];
@@ -81,7 +94,7 @@ enum class MapFill { Zeros = 0 };
   F(cuMemFreeHost, "", void *)                                                 \
   F(cuMemcpyHtoDAsync, "_v2", Address, const void *, size_t, Stream)           \
   F(cuMemcpyDtoHAsync, "_v2", void *, Address, size_t, Stream)                 \
-  F(cuMemcpyDtoDAsync, "_v2", Address, Address, size_t, Stream)                \
+  F(cuMemcpyAsync, "", Address, Address, size_t, Stream)                       \
   F(cuMemsetD8Async, "", Address, uint8_t, size_t, Stream)                     \
   F(cuModuleLoadDataEx, "", ModuleHandle *, const void *, unsigned,            \
     JitOption *, void **)                                                      \
@@ -102,14 +115,21 @@ enum class MapFill { Zeros = 0 };
   F(cuStreamCreate, "", Stream *, StreamFlags)                                 \
   F(cuStreamDestroy, "_v2", Stream)                                            \
   F(cuStreamQuery, "", Stream)                                                 \
+  F(cuStreamWaitEvent, "", Stream, EventHandle, unsigned)                      \
   F(cuStreamBeginCapture, "_v2", Stream, CaptureMode)                          \
+  F(cuStreamGetCaptureInfo, "_v2", Stream, int *status, uint64_t *id,          \
+    GraphHandle *, const GraphNodeHandle **, size_t *)                         \
+  F(cuStreamUpdateCaptureDependencies, "", Stream, const GraphNodeHandle *,    \
+    size_t, DependencyFlags)                                                   \
   F(cuStreamEndCapture, "", Stream, GraphHandle *)                             \
   F(cuGraphInstantiateWithFlags, "", GraphExecHandle *, GraphHandle, uint64_t) \
   F(cuGraphLaunch, "", GraphExecHandle, Stream)                                \
+  F(cuGraphExecUpdate, "_v2", GraphExecHandle, GraphHandle,                    \
+    GraphUpdateResult *)                                                       \
   F(cuGraphDestroy, "", GraphHandle)                                           \
   F(cuGraphExecDestroy, "", GraphExecHandle)                                   \
   F(cuEventCreate, "", EventHandle *, unsigned)                                \
-  F(cuEventRecord, "", EventHandle, Stream)                                    \
+  F(cuEventRecordWithFlags, "", EventHandle, Stream, RecordFlags)              \
   F(cuEventElapsedTime, "", float *, EventHandle, EventHandle)                 \
   F(cuEventDestroy, "_v2", EventHandle)
 // clang-format on

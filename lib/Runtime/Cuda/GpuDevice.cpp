@@ -1,8 +1,11 @@
 #include "KGen/Runtime/GpuDevice.h"
 
+#include "Event.h"
+#include "Graph.h"
 #include "KGen/Runtime/Error.h"
 #include "Module.h"
 #include "llvm/Support/FormatVariadic.h"
+#include <deque>
 #include <thread>
 
 using namespace llvm;
@@ -10,20 +13,6 @@ using namespace std::chrono_literals;
 
 namespace kgen::cuda {
 namespace {
-
-struct CudaGraph : Graph {
-  CudaGraph(const Context &context, Stream stream)
-      : context(context), stream(stream), executable(context) {}
-
-  Error launch() const override {
-    return context.call("launch a graph", &Driver::cuGraphLaunch,
-                        executable.get(), stream);
-  }
-
-  const Context &context;
-  Stream stream;
-  Owned<GraphExecHandle, &Driver::cuGraphExecDestroy> executable;
-};
 
 class CudaDevice : public GpuDevice {
 public:
@@ -41,8 +30,7 @@ public:
             "open GPU " + Twine(ordinal)))
       return error;
     readFacts(device);
-    return context.call("create a stream", &Driver::cuStreamCreate,
-                        stream.out(), StreamFlags::NonBlocking);
+    return createStream();
   }
 
   Stream getStream() const override { return stream.get(); }
@@ -56,7 +44,7 @@ public:
   }
 
   Error copy(Address to, Address from, int64_t bytes) override {
-    return queueWrite(&Driver::cuMemcpyDtoDAsync, to, from, bytes);
+    return queueWrite(&Driver::cuMemcpyAsync, to, from, bytes);
   }
 
   Error fill(Address to, uint8_t value, int64_t bytes) override {
@@ -99,43 +87,45 @@ public:
                                 "make the GPU current");
   }
 
-  Expected<std::unique_ptr<Graph>> capture(Work work) override {
-    if (Error error =
-            context.call("begin a graph", &Driver::cuStreamBeginCapture,
-                         getStream(), CaptureMode::Relaxed))
+  Expected<std::unique_ptr<GpuDevice>> openSibling() const override {
+    auto sibling = std::make_unique<CudaDevice>(context.driver);
+    sibling->context.handle = context.handle;
+    sibling->facts = facts;
+    if (Error error = sibling->createStream())
       return error;
-    Error queued = work();
-    // The capture must end even if the work failed.
-    Owned<GraphHandle, &Driver::cuGraphDestroy> recorded(context);
-    Status ended = context.invoke(&Driver::cuStreamEndCapture, getStream(),
-                                  recorded.out());
-    if (queued)
-      return queued;
-    if (Error error = context.driver.check(ended, "end a graph"))
+    return sibling;
+  }
+
+  Expected<std::unique_ptr<Marker>> mark(Stream marked) const override {
+    auto event = std::make_unique<Event>(context);
+    if (Error error = event->record(marked))
       return error;
-    auto graph = std::make_unique<CudaGraph>(context, getStream());
-    if (Error error = context.call("instantiate a graph",
-                                   &Driver::cuGraphInstantiateWithFlags,
-                                   graph->executable.out(), recorded.get(), 0U))
-      return error;
-    return graph;
+    return event;
+  }
+
+  Expected<std::unique_ptr<Graph>> capture(ArrayRef<GraphStep> steps) override {
+    return captureGraph(context, getStream(), steps);
   }
 
   Expected<Seconds> time(Work work, Seconds timeout) override {
-    if (Error error = record(start))
+    if (Error error = start.record(getStream()))
       return error;
     if (Error error = work())
       return error;
-    if (Error error = record(end))
+    if (Error error = end.record(getStream()))
       return error;
     if (Error error = synchronize(timeout))
       return error;
-    float milliseconds = 0;
-    if (Error error =
-            context.call("read the GPU's clock", &Driver::cuEventElapsedTime,
-                         &milliseconds, start.get(), end.get()))
-      return error;
-    return Seconds(milliseconds * 1e-3);
+    return end.getTimeSince(start);
+  }
+
+  Expected<std::vector<Seconds>> timeEach(Work work, int64_t count) override {
+    constexpr int64_t mostInGraph = 100;
+    std::vector<Seconds> times;
+    while (int64_t left = count - std::ssize(times))
+      if (Error error = timeInGraph(work, std::min(left, mostInGraph), times))
+        return error;
+    return times;
   }
 
 protected:
@@ -169,8 +159,6 @@ protected:
   }
 
 private:
-  using Event = Owned<EventHandle, &Driver::cuEventDestroy>;
-
   void readFacts(DeviceHandle device) {
     const Driver &driver = context.driver;
     auto read = [&](DeviceAttribute attribute) {
@@ -214,13 +202,35 @@ private:
     return synchronize();
   }
 
-  Error record(Event &event) {
-    if (!event.get())
-      if (Error error = context.call("create an event", &Driver::cuEventCreate,
-                                     event.out(), 0U))
+  Error createStream() {
+    return context.call("create a stream", &Driver::cuStreamCreate,
+                        stream.out(), StreamFlags::NonBlocking);
+  }
+
+  Error timeInGraph(Work work, int64_t count, std::vector<Seconds> &times) {
+    std::deque<Event> events;
+    auto queue = [&]() -> Error {
+      for (int64_t run = 0; run <= count; ++run) {
+        if (Error error = run > 0 ? work() : Error::success())
+          return error;
+        if (Error error = events.emplace_back(context).record(
+                getStream(), RecordFlags::External))
+          return error;
+      }
+      return Error::success();
+    };
+    Expected<std::unique_ptr<Graph>> graph = GpuDevice::capture(queue);
+    if (!graph)
+      return graph.takeError();
+    if (Error error = (*graph)->launch())
+      return error;
+    if (Error error = synchronize(defaultTimeout * count))
+      return error;
+    for (auto [before, after] : zip(events, drop_begin(events)))
+      if (Error error =
+              after.getTimeSince(before).moveInto(times.emplace_back()))
         return error;
-    return context.call("record an event", &Driver::cuEventRecord, event.get(),
-                        getStream());
+    return Error::success();
   }
 
   Context context;

@@ -61,6 +61,18 @@ static Error encode(const Context &context, const TensorMap &map,
       MapInterleave::None, *swizzle, MapPromotion::Bytes128, MapFill::Zeros);
 }
 
+static SmallVector<LaunchAttribute, 2> getAttributes(const Grid &grid) {
+  using enum LaunchAttribute::Id;
+  SmallVector<LaunchAttribute, 2> attributes;
+  if (grid.cluster > 1)
+    attributes.push_back({ClusterDimension, {unsigned(grid.cluster), 1, 1}});
+  if (grid.isCooperative)
+    attributes.push_back({Cooperative, {1}});
+  if (grid.startsEarly)
+    attributes.push_back({ProgrammaticStreamSerialization, {1}});
+  return attributes;
+}
+
 namespace {
 
 class Module : public Code {
@@ -113,13 +125,7 @@ public:
     }
 
     const Grid &grid = call.grid;
-    using Id = LaunchAttribute::Id;
-    SmallVector<LaunchAttribute, 2> attributes;
-    if (grid.cluster > 1)
-      attributes.push_back(
-          {Id::ClusterDimension, {unsigned(grid.cluster), 1, 1}});
-    if (grid.isCooperative)
-      attributes.push_back({Id::Cooperative, {1}});
+    SmallVector<LaunchAttribute, 2> attributes = getAttributes(grid);
     LaunchConfig config{.grid = {unsigned(grid.blocks), 1, 1},
                         .block = {unsigned(grid.threads), 1, 1},
                         .sharedBytes = unsigned(grid.sharedBytes),

@@ -1,7 +1,7 @@
 #include "KGen/Runtime/RingLayout.h"
 
 #include "KGen/Runtime/Error.h"
-#include "KGen/Runtime/Executor.h"
+#include "KGen/Runtime/Execute.h"
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FormatVariadic.h"

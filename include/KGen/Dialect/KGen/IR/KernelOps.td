@@ -13,8 +13,9 @@ def KGen_KernelOp : KGen_Op<"kernel", [IsolatedFromAbove, NoTerminator,
                                        SingleBlock, Symbol]> {
   let summary = "The work of one launch";
   let description = [{
-    It keeps its arguments from Linalg down to the tile dialect: memrefs, which
-    it either reads or writes, and scalars. `grid` appears once its work items
+    It keeps its arguments from Linalg down to the tile dialect: memrefs and
+    scalars. It either reads or writes each memref, unless
+    `kgen-update-in-place` lets it do both. `grid` appears once its work items
     are dealt out.
 
     ```mlir

@@ -49,8 +49,9 @@ def Tile_LoadOp : Tile_Op<"load", [Pure]> {
   let summary = "The elements at any subscripts, or zeros outside the source";
   let description = [{
     Each subscript is broadcast to the result's dimensions. `in_bounds` says
-    which of them are proven to need no check. It is pure, since no kernel
-    writes what it reads.
+    which of them are proven to need no check. It is pure, since it gives what
+    the memory held at the launch. Where a kernel also stores there, the load
+    comes first, and no pass may move it past that store.
 
     ```mlir
     %0 = tile.load %x[%t, %n : i64, tensor<64xi64, #kgen.over<n>>]
