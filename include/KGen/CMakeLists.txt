@@ -15,6 +15,7 @@ kgen_tablegen(Dialect/KGen/Transforms/Passes.td .h.inc "-gen-pass-decls -name KG
 kgen_tablegen(Dialect/Tile/IR/TileDialect.td ${dialect})
 kgen_tablegen(Dialect/Tile/IR/TileAttrs.td .h.inc -gen-attrdef-decls .cpp.inc -gen-attrdef-defs)
 kgen_tablegen(Dialect/Tile/IR/TileTypes.td .h.inc -gen-typedef-decls .cpp.inc -gen-typedef-defs)
+kgen_tablegen(Dialect/Tile/IR/SharingOps.td ${ops})
 kgen_tablegen(Dialect/Tile/IR/TileOps.td ${ops})
 kgen_tablegen(Dialect/Tile/IR/AsyncOps.td ${ops})
 kgen_tablegen(Dialect/Tile/IR/OperandOps.td ${ops})

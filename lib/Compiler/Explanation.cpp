@@ -100,7 +100,7 @@ void Explanation::addSchedules(ModuleOp module) {
     StringRef kernel = SymbolTable::getSymbolName(&sequence).getValue();
     Lines &lines = kernels[kernel];
     if (lines.empty() && !kernel.ends_with("_merge"))
-      lines.emplace_back("prepares", "operands for the tensor cores");
+      lines.emplace_back("prepares", "operands or masks for a later kernel");
     else if (lines.empty())
       lines.emplace_back("finishes", "the reductions that were split");
     for (Operation &step : sequence.getRegion(0).front().without_terminator()) {

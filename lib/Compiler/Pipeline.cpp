@@ -33,8 +33,9 @@ static void addLinalgStage(OpPassManager &passes) {
   kernels.addPass(createRewriteOnlinePass());
   kernels.addPass(createCSEPass());
   kernels.addPass(createFormContractionsPass());
-  kernels.addPass(createFuseElementwisePass());
-  kernels.addPass(createCSEPass());
+  passes.addPass(createPrepareMasksPass());
+  passes.addNestedPass<KernelOp>(createFuseElementwisePass());
+  passes.addNestedPass<KernelOp>(createCSEPass());
 }
 
 static void addTileStage(OpPassManager &passes, const Target &target) {
@@ -56,6 +57,7 @@ static void addTileStage(OpPassManager &passes, const Target &target) {
   kernels.addPass(tile::createPromoteSumsPass());
   kernels.addPass(tile::createAssignLayoutsPass());
   kernels.addPass(tile::createDeferReductionsPass());
+  kernels.addPass(tile::createStageOperandsPass());
   kernels.addPass(tile::createMultiplyInWarpsPass());
   kernels.addPass(
       tile::createSpecializeWarpsPass({target.sharedBytes, !target.hasWgmma}));

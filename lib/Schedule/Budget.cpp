@@ -77,6 +77,24 @@ static void fitSharedMemory(Schedule &schedule, const KernelFacts &facts,
   }
 }
 
+/// Takes each read along the staged dimension for an operand of the widest
+/// type.
+static bool fitsStages(const Schedule &schedule, const KernelFacts &facts,
+                       const Target &target) {
+  auto [dim, depth] = *schedule.stage;
+  int64_t bytes = 0;
+  for (Operation *reduction : facts.reductions)
+    bytes += countSharedBytes(schedule, reduction);
+  for (const AccessFacts &access : facts.accesses) {
+    int64_t elements = llvm::is_contained(access.dims, dim) ? depth : 0;
+    for (StringAttr other : access.dims)
+      elements *= other == dim ? 1 : getSize(schedule.tile, other);
+    bytes += 2 * elements * static_cast<int64_t>(sizeof(double));
+  }
+  int64_t tile = getSize(schedule.tile, dim);
+  return tile > 1 && depth % tile == 0 && bytes <= target.sharedBytes;
+}
+
 void mlir::kgen::fitBudgets(Schedule &schedule, const KernelFacts &facts,
                             const Target &target) {
   KernelOp kernel = facts.kernel;
@@ -87,4 +105,6 @@ void mlir::kgen::fitBudgets(Schedule &schedule, const KernelFacts &facts,
          countHeld(schedule, dims) > most;)
       shrink(schedule, dims);
   fitSharedMemory(schedule, facts, target.sharedBytes);
+  if (schedule.stage && !fitsStages(schedule, facts, target))
+    schedule.stage.reset();
 }

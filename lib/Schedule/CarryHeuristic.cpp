@@ -9,7 +9,7 @@ using namespace mlir::kgen;
 
 constexpr int64_t kWarp = 32, kBlock = 128, kLargeBlock = 512;
 /// What a thread has in flight of each input.
-constexpr int64_t kVectors = 4;
+constexpr int64_t kVectors = 2;
 
 Dims mlir::kgen::findCarried(const KernelFacts &facts) {
   Dims carried;
@@ -32,13 +32,15 @@ mlir::kgen::chooseCarrySchedule(const KernelFacts &facts) {
   if (inner.isRow) {
     dealer.addThreads(inner.name, kWarp);
   } else {
-    dealer.addThreads(
-        inner.name, kLargeBlock,
-        std::min(dealer.countTiles(inner.name) / kVectors + 1, kLargeBlock));
-    dealer.addRepeats(inner.name, dealer.countTiles(inner.name));
+    int64_t vectors = dealer.countTiles(inner.name);
+    int64_t most = llvm::bit_floor<uint64_t>(
+        std::max<int64_t>(vectors / kVectors, std::min(vectors, kWarp)));
+    dealer.addThreads(inner.name, std::min(most, kLargeBlock), most / 2);
+    dealer.addRepeats(inner.name, vectors);
   }
   dealer.fillThreads(carried, kBlock);
-  dealer.addRepeats(carried, kVectors * (kVectorBytes / inner.elementBytes) /
+  dealer.addRepeats(carried, kVectors * (inner.isRow ? 2 : 1) *
+                                 (kVectorBytes / inner.elementBytes) /
                                  dealer.countElements(inner.name));
   return dealer.schedule;
 }

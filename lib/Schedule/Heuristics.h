@@ -26,6 +26,15 @@ Dims findCarried(const KernelFacts &facts);
 /// For the same cores. Gives nothing unless there are such dimensions.
 std::optional<Schedule> chooseCarrySchedule(const KernelFacts &facts);
 
+/// For the same cores. Gives nothing unless neighbouring outputs read
+/// overlapping windows.
+std::optional<Schedule> chooseHaloSchedule(const KernelFacts &facts,
+                                           const Target &target);
+
+/// Copies of such a kernel's weights, if its threads take neighbouring channels
+/// and the weights of those lie apart.
+SmallVector<Repack> chooseTapRepacks(const KernelFacts &facts);
+
 /// For a GPU kernel with scans along `scanned`.
 Schedule chooseScanSchedule(const KernelFacts &facts, const DimFacts &scanned,
                             const Target &target);

@@ -20,47 +20,117 @@ static void setShare(Dealer &dealer, StringAttr dim, int64_t elements) {
   dealer.addRepeats(dim, elements / dealer.countElements(dim));
 }
 
+namespace {
+/// The dimensions of a product: two that each only one operand has, the more
+/// contiguous last, and the one that it sums along.
+struct Product {
+  StringAttr rows;
+  StringAttr columns;
+  const DimFacts &summed;
+};
+} // namespace
+
 /// The summed dimension that most of the memory is contiguous along.
-static const DimFacts &findSummed(const KernelFacts &facts) {
-  return *llvm::max_element(facts.dims,
-                            [](const DimFacts &a, const DimFacts &b) {
-                              return std::pair(a.isReduced, a.contiguousBytes) <
-                                     std::pair(b.isReduced, b.contiguousBytes);
-                            });
+static const DimFacts &findSummed(const KernelFacts &facts,
+                                  StringAttr except = {}) {
+  auto rank = [&](const DimFacts &dim) {
+    return std::pair(dim.isReduced && dim.name != except, dim.contiguousBytes);
+  };
+  return *llvm::max_element(
+      facts.dims,
+      [&](const DimFacts &a, const DimFacts &b) { return rank(a) < rank(b); });
 }
 
-/// Each thread keeps a square of a product's results, as large as leaves every
-/// multiprocessor its blocks, and the L1 cache shares out the operands.
-static Schedule planProduct(const KernelFacts &facts, const Target &target) {
-  constexpr int64_t kLongSum = 256;
-  const DimFacts &summed = findSummed(facts);
-  Dealer dealer(facts);
-  setProductVector(dealer, summed);
-  // The cache serves one line at a time, so neighbouring threads share the sum
-  // where different columns would each take a line.
-  bool sharesSum = summed.size >= kLongSum &&
-                   llvm::any_of(facts.accesses, [&](const AccessFacts &access) {
-                     return access.contiguous == summed.name &&
-                            llvm::is_contained(access.dims, facts.reuse[1]);
-                   });
-  if (sharesSum)
-    dealer.addThreads(summed.name, 4);
-  for (auto [name, threads] : {std::pair(facts.reuse[1], 8),
-                               std::pair(facts.reuse[0], sharesSum ? 8 : 16)}) {
-    setProductVector(dealer, facts.get(name));
-    dealer.addThreads(name, threads, threads);
-  }
+static Dims getRows(const KernelFacts &facts) {
   Dims rows;
   for (const DimFacts &dim : facts.dims)
     if (dim.isRow)
       rows.push_back(dim.name);
-  int64_t largest = facts.reductions.size() == 1 ? 8 : 4;
+  return rows;
+}
+
+/// Each thread keeps a square of a product's results, as large as leaves every
+/// multiprocessor its blocks. A long sum's operands go through shared memory,
+/// and a short one's through the L1 cache.
+static Schedule planProduct(const KernelFacts &facts, Product product,
+                            const Target &target) {
+  constexpr int64_t kDepth = 16, kLeastStaged = 32;
+  bool isStaged = product.summed.size >= kLeastStaged;
+  Dealer dealer(facts);
+  setProductVector(dealer, product.summed);
+  for (auto [name, threads] :
+       {std::pair(product.columns, 8), std::pair(product.rows, 16)}) {
+    // Shared memory has vectors along both, whatever the tensors have.
+    if (isStaged)
+      dealer.setVector(name, kProductVector);
+    else
+      setProductVector(dealer, facts.get(name));
+    dealer.addThreads(name, threads, threads);
+  }
+  dealer.fillThreads({product.columns, product.rows}, kBlock);
+  int64_t products =
+      llvm::count_if(facts.reductions, [&](Operation *reduction) {
+        return llvm::is_contained(getReducedDims(reduction),
+                                  product.summed.name);
+      });
+  int64_t largest = products == 1 ? 8 : 4;
   for (int64_t side = 2; side <= largest; side *= 2)
-    for (StringAttr name : facts.reuse)
-      if (dealer.countTiles(rows) >= 4 * target.multiprocessors)
+    for (StringAttr name : {product.rows, product.columns})
+      if (!facts.get(name).isRow ||
+          dealer.countTiles(getRows(facts)) >= 4 * target.multiprocessors)
         setShare(dealer, name, side);
-  setShare(dealer, summed.name, kProductVector);
+  setShare(dealer, product.summed.name, kProductVector);
+  if (isStaged)
+    dealer.schedule.stage = {product.summed.name, kDepth};
   return dealer.schedule;
+}
+
+/// A long row dimension and a long reduced one that no read has both of, as the
+/// bodies of an n-body sum and those that pull them; or none.
+static Dims findPairs(const KernelFacts &facts) {
+  constexpr int64_t kLong = 16;
+  auto isRead = [&](ArrayRef<StringAttr> dims) {
+    return llvm::any_of(facts.accesses, [&](const AccessFacts &access) {
+      return access.isRead && llvm::all_of(dims, [&](StringAttr dim) {
+               return llvm::is_contained(access.dims, dim);
+             });
+    });
+  };
+  for (const DimFacts &row : llvm::reverse(facts.dims))
+    for (const DimFacts &other : facts.dims)
+      if (row.isRow && row.size >= kLong && other.isReduced &&
+          !other.isOutput && other.size >= kLong && isRead(other.name) &&
+          isRead(row.name) && !isRead({row.name, other.name}))
+        return {row.name, other.name};
+  return {};
+}
+
+/// Each thread takes a few of both kinds, with all their coordinates, and
+/// enough threads share each row to fill the machine.
+static Schedule planPairs(const KernelFacts &facts, StringAttr rows,
+                          StringAttr others, const Target &target) {
+  constexpr int64_t kShare = 4, kResidentThreads = 1024, kWarp = 32;
+  Dealer dealer(facts);
+  dealer.setVector(others, 1);
+  for (const DimFacts &dim : facts.dims)
+    if (dim.name != others && !dim.isRow)
+      dealer.setVector(dim.name, dim.size);
+  dealer.setVector(rows, kShare);
+  int64_t ways = llvm::PowerOf2Ceil(target.multiprocessors * kResidentThreads /
+                                    dealer.countTiles(getRows(facts)));
+  dealer.addThreads(others, std::min(ways, kWarp));
+  dealer.fillThreads(rows, kBlock);
+  setShare(dealer, others, kShare);
+  return dealer.schedule;
+}
+
+/// Whether all that a pair's term reads are a few coordinates of each.
+static bool hasFewCoordinates(const KernelFacts &facts, StringAttr others) {
+  constexpr int64_t kMostCoordinates = 8;
+  return llvm::all_of(facts.dims, [&](const DimFacts &dim) {
+    return dim.isRow || dim.name == others ||
+           (!dim.isDynamic && dim.size <= kMostCoordinates);
+  });
 }
 
 /// An output dimension whose every tile repeats an earlier reduction, as the
@@ -100,9 +170,19 @@ static Schedule planChain(const KernelFacts &facts, const DimFacts &columns) {
 std::optional<Schedule>
 mlir::kgen::chooseProductSchedule(const KernelFacts &facts,
                                   const Target &target) {
+  Dims pairs = facts.reuse.empty() ? findPairs(facts) : Dims();
+  if (!pairs.empty() && hasFewCoordinates(facts, pairs[1]))
+    return planPairs(facts, pairs[0], pairs[1], target);
   if (const DimFacts *columns = findChained(facts); columns && facts.sharer)
     return planChain(facts, *columns);
   if (!facts.reuse.empty())
-    return planProduct(facts, target);
+    return planProduct(
+        facts, {facts.reuse[0], facts.reuse[1], findSummed(facts)}, target);
+  // A product whose columns are reduced in their turn, as distances are to the
+  // nearest.
+  if (!pairs.empty() && findSummed(facts, pairs[1]).isReduced &&
+      findSummed(facts, pairs[1]).name != pairs[1])
+    return planProduct(facts, {pairs[0], pairs[1], findSummed(facts, pairs[1])},
+                       target);
   return std::nullopt;
 }

@@ -89,9 +89,11 @@ static bool mayShareKernel(MemRefType a, MemRefType b) {
 
 SmallVector<Repack> mlir::kgen::chooseRepacks(KernelOp kernel,
                                               const Target &target) {
-  if (!target.isGpu || !chooseSchedule(kernel, target).tensorCores)
+  if (!target.isGpu)
     return {};
   KernelFacts facts(kernel);
+  if (!chooseSchedule(kernel, target).tensorCores)
+    return chooseTapRepacks(facts);
   SmallVector<Repack> repacks;
   DenseSet<Value> copied;
   for (linalg::ContractOp product : facts.contractions) {

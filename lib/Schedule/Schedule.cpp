@@ -77,6 +77,9 @@ static void buildSteps(OpBuilder &builder, Location loc, Value kernel,
     transform::DistributeOp::create(
         builder, loc, kernel, withoutOnes(schedule.threads),
         withoutOnes(schedule.vectors), schedule.cluster);
+  if (const auto &stage = schedule.stage)
+    transform::StageOp::create(builder, loc, kernel, stage->dim.getValue(),
+                               stage->depth);
   if (const auto &work = schedule.work)
     transform::AssignWorkOp::create(builder, loc, kernel, work->blocks,
                                     work->along, work->band, work->cluster,

@@ -2,6 +2,7 @@
 // of additions is too long to stay accurate.
 
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -68,12 +69,16 @@ static double countWaysToFill(const Draft &draft, const Target &target) {
   // A block of a thin product keeps a multiprocessor busy.
   if (draft.schedule.warpProducts)
     threads = kResidentThreads * draft.schedule.cluster;
+  // Threads that carry columns have twice the registers, and each block more
+  // makes more states.
+  int64_t resident =
+      kResidentThreads / (findCarried(draft.facts).empty() ? 1 : 2);
   bool ownsMultiprocessor = draft.schedule.tensorCores || !target.isGpu;
   // A cluster's threads may fill more than one multiprocessor.
   auto wave = static_cast<double>(
       ownsMultiprocessor
           ? target.multiprocessors
-          : std::max<int64_t>(target.multiprocessors * kResidentThreads /
+          : std::max<int64_t>(target.multiprocessors * resident /
                                   std::max(threads, kResidentThreads / 16),
                               1));
   double items = draft.countItems();
@@ -83,6 +88,14 @@ static double countWaysToFill(const Draft &draft, const Target &target) {
   while (std::fmod(slots, items) > 0.15 * slots)
     slots += wave;
   return std::floor(slots / items);
+}
+
+/// Slightly fewer ways, if that makes the parts even and so spares them a mask.
+static int64_t evenOut(int64_t ways, int64_t size, int64_t multiple) {
+  for (int64_t fewer = ways; fewer > 0 && fewer * 10 >= ways * 9; --fewer)
+    if (size % (fewer * multiple) == 0)
+      return fewer;
+  return ways;
 }
 
 /// `slack` is how many unsplit kernels the machine could run at once. The more
@@ -127,6 +140,9 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
   auto multiple = static_cast<uint64_t>(draft.getTile(dim.name));
   if (draft.schedule.tensorCores)
     multiple = llvm::bit_floor(multiple);
+  else if (target.isGpu)
+    ways = static_cast<double>(evenOut(static_cast<int64_t>(ways), dim.size,
+                                       static_cast<int64_t>(multiple)));
   return {dim.name, static_cast<int64_t>(ways), static_cast<int64_t>(multiple)};
 }
 
@@ -195,6 +211,9 @@ std::optional<Split> mlir::kgen::chooseSplit(KernelOp kernel,
     if (!dim.isReduced ||
         (dim.isOutput &&
          !llvm::is_contained(findCarried(draft.facts), dim.name)))
+      continue;
+    // Its first part would take all of an open range.
+    if (KernelBuilder(kernel).getIota(dim.name)->hasAttr(kOpenAttrName))
       continue;
     if (Split split = planSplit(draft, dim, slack, target);
         split.ways > best.ways)

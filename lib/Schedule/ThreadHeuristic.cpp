@@ -333,6 +333,8 @@ Schedule mlir::kgen::chooseThreadSchedule(const KernelFacts &facts,
     return *product;
   if (std::optional<Schedule> carry = chooseCarrySchedule(facts))
     return *carry;
+  if (std::optional<Schedule> halo = chooseHaloSchedule(facts, target))
+    return *halo;
   const DimFacts *inner = facts.getInnermost();
   if (!inner)
     return {};

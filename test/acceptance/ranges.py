@@ -12,6 +12,8 @@ from edges import INF, NAN, edge
 STARTS = [0, 7, 7, 300, 170, 171, 700]
 SEQUENCES = [0, 130, 131, 131, 400]
 PAGE = 16
+# Odd ids are gaps, and one id comes back.
+HOLDERS = torch.tensor([0, 1, 2, 3, 4, 0, 6, 7]).repeat_interleave(torch.tensor([200, 9, 300, 70, 1, 20, 490, 10]))
 OVERHANG = "range(first[b], last[b])"
 
 
@@ -19,7 +21,7 @@ def softmax_over(keys, tokens):
     """Attention to the range `tokens`, whose keys and values have the subscripts `keys`."""
     return [
         f"s[t,h,j] = sum(q[t,h,d] * k{keys} for d in D) / 8 for j in L",
-        f"p[t,h,j] = exp(s[t,h,j] - max(s[t,h,l] for l in {tokens}))",
+        f"p[t,h,j] = exp(s[t,h,j] - max(s[t,h,j] for j in {tokens}))",
         f"o[t,h,d] = sum(p[t,h,j] * v{keys} for j in {tokens}) / sum(p[t,h,j] for j in {tokens})",
     ]
 
@@ -40,6 +42,10 @@ def paged(q, k, v, table, length):
 
 def garbage_at_start(x, _):
     return x.index_fill(0, torch.tensor([0]), NAN)
+
+
+def garbage_in_gaps(x, _):
+    return x.where((HOLDERS % 2 == 0)[:, None, None], NAN)
 
 
 def page_table(lengths):
@@ -231,5 +237,31 @@ CASES = [
             [(rows @ with_zeros(k, a, b).T / 8).softmax(-1) @ with_zeros(v, a, b) for rows, a, b in zip(q, first, last)]
         ),
         {"first": constant([-40, 10, 150, 210]), "last": constant([30, 190, 290, 230])},
+    ),
+    # Large enough for kernels that find each row's bounds. Some keys belong to no row, and hold garbage.
+    edge(
+        "attention_between_gaps",
+        dict(L=1100, H=1, D=64),
+        "q:bf16[L,H,D] k:bf16[L,H,D] v:bf16[L,H,D] asks:i32[L] holds:i32[L] -> o:bf16[L,H,D]",
+        softmax_over("[j,h,d]", "L if holds[j] == asks[t]"),
+        lambda q, k, v, asks, holds: torch.stack(
+            [attend(row, k[holds == key], v[holds == key]) for row, key in zip(q, asks)]
+        ),
+        {
+            "k": garbage_in_gaps,
+            "v": garbage_in_gaps,
+            "asks": lambda *_: torch.arange(1100) // 300 * 2,
+            "holds": lambda *_: HOLDERS,
+        },
+    ),
+    edge(
+        "reductions_by_id",
+        dict(B=128, T=1100, D=128),
+        "x:f32[T,D] holds:i32[T] -> y:f32[B,D]",
+        ["y[b,d] = max(x[j,d] for j in T if holds[j] < b - 99) + sum(x[j,d] for j in T if holds[j] >= b)"],
+        lambda x, holds: torch.stack(
+            [x.where((holds < b - 99)[:, None], -INF).amax(0) + x[holds >= b].sum(0) for b in range(128)]
+        ),
+        {"holds": lambda *_: HOLDERS},
     ),
 ]

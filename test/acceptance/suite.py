@@ -180,7 +180,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
         "--cases",
-        default="workloads,unseen,unseen_products,edges,masks,scans,ranges",
+        default="workloads,unseen,unseen_products,ordinary,edges,masks,scans,ranges",
         help="the modules that hold CASES",
     )
     commands = parser.add_subparsers(required=True)

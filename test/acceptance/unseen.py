@@ -89,6 +89,98 @@ def causal(q, k, v):
     return F.scaled_dot_product_attention(q, k, v, is_causal=True)
 
 
+def documents(total):
+    """Where each of some sequences of uneven lengths starts, and the last ends."""
+    lengths = torch.tensor([5, 29, 11, 2, 17, 23, 8, 14, 3, 31, 7, 19, 13, 26, 4, 21])
+    return F.pad(lengths.cumsum(0) * total // lengths.sum(), (1, 0))
+
+
+def owners(_, sizes):
+    return torch.repeat_interleave(documents(sizes["T"]).diff())
+
+
+def by_document(q, k, v, *_):
+    pieces = zip(*(t.split(documents(len(q)).diff().tolist()) for t in (q, k, v)))
+    return torch.cat([tokens_first(*(t[None] for t in piece))[0] for piece in pieces])
+
+
+def flash_packed(q, k, v, start, _):
+    longest = int(documents(len(q)).diff().max())
+    return torch.ops.aten._flash_attention_forward(q, k, v, start, start, longest, longest, 0.0, True, False)[0]
+
+
+@functools.cache
+def document_mask(total):
+    from torch.nn.attention.flex_attention import create_block_mask
+
+    owner = owners(None, dict(T=total)).cuda()
+    return create_block_mask(lambda b, h, i, j: (owner[i] == owner[j]) & (j <= i), None, None, total, total)
+
+
+def flex_packed(q, k, v, *_):
+    """Its mask is made beforehand, and is not timed."""
+    heads_first = (t.transpose(0, 1)[None] for t in (q, k, v))
+    return flex()(*heads_first, block_mask=document_mask(len(q)), enable_gqa=True)[0].transpose(0, 1)
+
+
+def packed(name, signature, tokens, data, peers):
+    return Case(
+        name,
+        "unseen",
+        dict(T=16384, H=16, G=4, D=128, R="H // G", E=17),
+        f"q:bf16[T,H,D] k:bf16[T,G,D] v:bf16[T,G,D] {signature} -> o:bf16[T,H,D]",
+        [
+            "s[h,i,j] = sum(q[i,h,d] * k[j,h//R,d] for d in D) / sqrt(D)",
+            f"p[h,i,j] = exp(s[h,i,j] - max(s[h,i,j] {tokens}))",
+            f"o[i,h,d] = sum(p[h,i,j] * v[j,h//R,d] {tokens}) / sum(p[h,i,j] {tokens})",
+        ],
+        by_document,
+        [dict(T=300, H=2, G=1, D=64)],
+        {"owner": owners} | data,
+        {"flex": flex_packed} | peers,
+        "0.171*T*T*H*D",
+    )
+
+
+def cache_lengths(_, sizes):
+    return torch.linspace(1, sizes["L"], sizes["B"]).int()
+
+
+def paged(q, k, v, table, length):
+    keys, values = (t[table].flatten(1, 2).transpose(1, 2) for t in (k, v))
+    live = torch.arange(keys.shape[2], device=q.device) < length[:, None, None, None]
+    grouped = q.unflatten(1, (k.shape[2], -1))
+    return F.scaled_dot_product_attention(grouped, keys, values, attn_mask=live).flatten(1, 2)
+
+
+@functools.cache
+def page_mask(batch, pages, page):
+    from torch.nn.attention.flex_attention import BlockMask
+
+    length = cache_lengths(None, dict(B=batch, L=pages * page)).cuda()
+    table = page_table(None, dict(B=batch, M=pages)).cuda()
+    place = (table.flatten().argsort() % pages).int()
+    return BlockMask.from_kv_blocks(
+        ((length + page - 1) // page).view(batch, 1, 1),
+        F.pad(table, (0, (batch - 1) * pages)).view(batch, 1, 1, -1),
+        BLOCK_SIZE=page,
+        mask_mod=lambda b, h, i, j: place[j // page] * page + j % page < length[b],
+        seq_lengths=(1, batch * pages * page),
+    )
+
+
+def flex_paged(q, k, v, table, _):
+    """Its mask, which holds the table of pages, is made beforehand and is not timed."""
+    keys, values = (t.flatten(0, 1).transpose(0, 1)[None] for t in (k, v))
+    mask = page_mask(*table.shape, k.shape[1])
+    return flex()(q[:, :, None], keys, values, block_mask=mask, enable_gqa=True)[:, :, 0]
+
+
+def page_table(_, sizes):
+    count = sizes["B"] * sizes["M"]
+    return torch.randperm(count, generator=torch.Generator().manual_seed(0)).view(-1, sizes["M"]).int()
+
+
 CASES = [
     Case(
         "softmax_backward",
@@ -250,5 +342,30 @@ CASES = [
         HEADS,
         peers=backends(causal) | {"flex": lambda q, k, v: flex(q.shape[2])(q, k, v)},
         flops="2*B*H*S*S*D",
+    ),
+    packed(
+        "packed_by_offsets",
+        "start:i32[E] owner:i32[T]",
+        "for j in range(start[owner[i]], i + 1)",
+        {"start": lambda _, sizes: documents(sizes["T"])},
+        {"flash2": flash_packed},
+    ),
+    packed("packed_by_ids", "owner:i32[T]", "for j in T if j <= i and owner[j] == owner[i]", {}, {}),
+    Case(
+        "paged_decode",
+        "unseen",
+        dict(B=32, H=32, G=8, D=128, P=64, M=64, R="H // G", C="B * M", L="M * P"),
+        "q:bf16[B,H,D] k:bf16[C,P,G,D] v:bf16[C,P,G,D] table:i32[B,M] length:i32[B] -> o:bf16[B,H,D]",
+        [
+            "s[b,h,j] = sum(q[b,h,d] * k[table[b,j//P],j%P,h//R,d] for d in D) / sqrt(D) for j in L",
+            "p[b,h,j] = exp(s[b,h,j] - max(s[b,h,l] for l in range(length[b])))",
+            "total[b,h] = sum(p[b,h,j] for j in range(length[b]))",
+            "o[b,h,d] = sum(p[b,h,j] * v[table[b,j//P],j%P,h//R,d] for j in range(length[b])) / total[b,h]",
+        ],
+        paged,
+        [dict(B=3, H=4, G=2, D=64, P=16, M=13)],
+        {"table": page_table, "length": cache_lengths},
+        {"flex": flex_paged},
+        bytes="2*B*L*G*D",
     ),
 ]

@@ -108,7 +108,12 @@ def draw_thread_steps(dice: Dice, kernel: Kernel, cluster: int) -> list[str]:
     if kernel.count_visits(tile, held) * max(32, math.prod(threads.values())) > MOST_VISITS:
         return []
     spread = f"distribute %kernel threads {format_sizes(threads)} vectors {format_sizes(vectors)}"
-    return [tile_step(dice, kernel, tile), spread + (f" cluster {cluster}" if cluster > 1 else "")]
+    steps = [tile_step(dice, kernel, tile), spread + (f" cluster {cluster}" if cluster > 1 else "")]
+    walked = [dim for dim, size in tile.items() if 1 < size <= 16 and size < kernel.sizes[dim]]
+    if walked and cluster == 1 and dice.chance(0.5):
+        dim = dice.choice(walked)
+        steps.append(f'stage %kernel "{dim}" depth {tile[dim] * dice.choice([1, 2, 3, 4])}')
+    return steps
 
 
 def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:

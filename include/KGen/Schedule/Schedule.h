@@ -32,6 +32,10 @@ struct Schedule {
     NamedSizes warps;
     bool isReadOnce;
   };
+  struct Stage {
+    StringAttr dim;
+    int64_t depth;
+  };
   struct Work {
     int64_t blocks = 0;
     StringAttr along = {};
@@ -52,6 +56,7 @@ struct Schedule {
   NamedSizes threads;
   NamedSizes vectors;
   int64_t cluster = 1;
+  std::optional<Stage> stage;
   std::optional<TensorCores> tensorCores;
   std::optional<int64_t> promoteEvery;
   /// It takes the `vectors` and the `cluster` in place of `threads`.

@@ -128,6 +128,19 @@ def Schedule_DistributeOp : Schedule_Op<"distribute",
   }];
 }
 
+def Schedule_StageOp : Schedule_Op<"stage",
+    (ins StrAttr:$dim, Schedule_Between<2, 1024>:$depth), "$dim `depth` $depth"> {
+  let summary = "Passes the operands of ordinary cores through shared memory";
+  let description = [{
+    Comes after `distribute`. A block loads `depth` elements along the dimension
+    at a time, a stage ahead, of each matrix that its threads share.
+
+    ```mlir
+    transform.kgen.stage %kernel "k" depth 16
+    ```
+  }];
+}
+
 def Schedule_UseTensorCoresOp : Schedule_Op<"use_tensor_cores",
     (ins StrAttr:$rows, Schedule_Between<1, 3>:$warpgroups,
          OptionalAttr<Schedule_Between<1, 16>>:$stages, UnitAttr:$ping_pong,

@@ -116,6 +116,8 @@ Value KernelEmitter::addDim(BlockArgument index) {
   Value iota = builder.addDim(cast<StringAttr>(names[index.getArgNumber()]),
                               isa<Value>(extent) ? import(size) : extent,
                               getExpectedSize(size));
+  if (isOpenSize(size))
+    iota.getDefiningOp()->setAttr(kOpenAttrName, builder.getUnitAttr());
   dims[iota] = {size, getSites(index)};
   return iota;
 }

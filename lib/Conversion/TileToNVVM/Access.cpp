@@ -35,6 +35,8 @@ public:
 
   /// The registers of each vector, in order.
   SmallVector<SmallVector<int64_t>> getVectors() const;
+  /// The length of the vectors, or 2 if only the running code knows it.
+  int64_t getProvenWidth() const { return isRagged ? 2 : width; }
   SmallVector<Value> load(bool isReadOnce);
   /// Does nothing unless `condition`, which may be null for true.
   void store(ArrayRef<Value> vectors, Value condition);
@@ -230,6 +232,9 @@ void Access::store(ArrayRef<Value> vectors, Value condition) {
 
 void tile::lower(LoadOp load, Thread &thread) {
   Access access(load, thread);
+  if (!load->hasAttr(kReadOnceAttrName) &&
+      succeeded(lowerAsWindow(load, access.getProvenWidth(), thread)))
+    return;
   if (access.isPiecemeal() && tryLoadShifted(load, thread))
     return;
   Registers elements(getLayout(load.getType()).countRegisters());
@@ -248,9 +253,7 @@ void tile::lower(LoadOp load, Thread &thread) {
   thread.set(load, std::move(elements));
 }
 
-/// Whether this is the first of the threads that hold the same elements; null
-/// if no two do.
-static Value isFirstCopy(LayoutAttr layout, Thread &thread) {
+Value tile::isFirstCopy(LayoutAttr layout, Thread &thread) {
   Integer first = thread.i32(0);
   int64_t distinct = 1;
   for (SpreadAttr spread : layout.getSpreads()) {

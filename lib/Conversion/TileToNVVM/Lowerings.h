@@ -5,6 +5,7 @@
 
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
+#include "KGen/Dialect/Tile/IR/SharingOps.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "Thread.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -13,6 +14,9 @@ namespace mlir::kgen::tile {
 
 void lower(LoadOp load, Thread &thread);
 void lower(StoreOp store, Thread &thread);
+void lower(ShareOp share, Thread &thread);
+void lower(TakeOp take, Thread &thread);
+void lower(ClearLinesOp clear, Thread &thread);
 void lower(ReduceOp reduce, Thread &thread);
 void lower(ScanOp scan, Thread &thread);
 void lower(MmaOp mma, Thread &thread);
@@ -67,6 +71,17 @@ void keepRolled(scf::ForOp loop);
 
 /// Waits for every thread of the cluster, and for its accesses to memory.
 void syncCluster(Thread &thread);
+
+/// Loads each element once, if some are needed twice by this load or by its
+/// neighbours, and the vectors can be at least `leastWidth` long.
+LogicalResult lowerAsWindow(LoadOp load, int64_t leastWidth, Thread &thread);
+
+/// Whether this is the first of the threads that hold the same elements; null
+/// if no two do.
+Value isFirstCopy(LayoutAttr layout, Thread &thread);
+
+/// The greatest or the least of an integer over a warp's lanes.
+Value findWarpExtreme(Value own, bool isMaximum, Thread &thread);
 
 /// Moves each pure op down to where it is first needed, and erases the unused.
 void sinkToFirstUse(Block &block);

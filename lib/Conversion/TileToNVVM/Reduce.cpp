@@ -191,3 +191,16 @@ void Reducer::run() {
 void tile::lower(ReduceOp reduce, Thread &thread) {
   Reducer(reduce, thread).run();
 }
+
+Value tile::findWarpExtreme(Value own, bool isMaximum, Thread &thread) {
+  Integer extreme = thread.wrap(own);
+  auto shuffle = [&](NVVM::ShflKind kind, int64_t operand) {
+    return shuffleState(thread, {extreme}, kind, thread.i32(operand)).front();
+  };
+  for (int64_t bit = 1; bit < kWarpSize; bit *= 2) {
+    Value other = shuffle(NVVM::ShflKind::bfly, bit);
+    extreme = isMaximum ? extreme.max(other) : extreme.min(other);
+  }
+  // Only this shows ptxas that the lanes agree.
+  return shuffle(NVVM::ShflKind::idx, 0);
+}

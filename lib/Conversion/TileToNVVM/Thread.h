@@ -8,6 +8,7 @@
 #include "KGen/Dialect/Tile/Analysis/Progression.h"
 #include "KGen/Dialect/Tile/IR/TileTypes.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
+#include <map>
 
 namespace mlir::kgen::tile {
 
@@ -30,6 +31,8 @@ public:
   ImplicitLocOpBuilder builder;
   ProgressionAnalysis progressions;
   DenseMap<Value, Memory> memories;
+  /// The vectors that overlapping loads have read, by their places.
+  std::map<std::vector<int64_t>, Value> loaded;
 
   /// How many threads share each tile, and the barrier at which they meet.
   int64_t teamSize;

@@ -131,17 +131,29 @@ void KernelConverter::lowerInto(Block &source, Block *destination) {
 }
 
 void KernelConverter::lower(scf::ForOp loop) {
-  auto lowered = scf::ForOp::create(
-      builder, thread.getScalar(loop.getLowerBound()),
-      thread.getScalar(loop.getUpperBound()), thread.getScalar(loop.getStep()),
-      thread.flatten(loop.getInitArgs()),
-      [](OpBuilder &, Location, Value, ValueRange) {});
+  Integer begin = thread.getScalar(loop.getLowerBound());
+  Integer step = thread.getScalar(loop.getStep());
+  auto isMaximum = loop->getAttrOfType<BoolAttr>(kExtremeAttrName);
+  bool sharesLanes =
+      isMaximum && loop.getNumResults() == 1 && thread.teamSize >= kWarpSize;
+  if (sharesLanes) {
+    begin = begin + step * thread.getLane().to(64);
+    step = step * kWarpSize;
+  }
+  auto lowered =
+      scf::ForOp::create(builder, begin, thread.getScalar(loop.getUpperBound()),
+                         step, thread.flatten(loop.getInitArgs()),
+                         [](OpBuilder &, Location, Value, ValueRange) {});
   // A tile is all the unrolling that the schedule asked for.
   keepRolled(lowered);
   thread.unflatten(loop.getBody()->getArguments(),
                    lowered.getBody()->getArguments());
   lowerInto(*loop.getBody(), lowered.getBody());
   thread.unflatten(loop.getResults(), lowered.getResults());
+  if (sharesLanes)
+    thread.set(
+        loop.getResult(0),
+        {findWarpExtreme(lowered.getResult(0), isMaximum.getValue(), thread)});
 }
 
 void KernelConverter::lower(scf::IfOp branch) {
@@ -163,6 +175,7 @@ void KernelConverter::lowerOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, tile::IotaOp, BroadcastOp, scf::ForOp,
             scf::IfOp>([&](auto each) { lower(each); })
+      .Case<ShareOp, TakeOp>([&](auto each) { tile::lower(each, thread); })
       .Case<LoadOp, StoreOp, ReduceOp, ScanOp, MmaOp, MmaWaitOp, StashOp,
             HandOverOp, TakeOverOp>(
           [&](auto each) { tile::lower(each, thread); })

@@ -5,6 +5,7 @@
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
+#include "UsedElements.h"
 #include "mlir/IR/Matchers.h"
 
 namespace mlir::kgen {
@@ -257,7 +258,9 @@ Value ContractionFormer::buildOperand(const Side &side) {
     SmallVector<Value> all = conditions;
     all.push_back(value);
     if (builder.unite(all).size() == getDims(mask).size())
-      return {};
+      return getElementTypeOrSelf(value).isUnsignedInteger()
+                 ? Value()
+                 : clearUnused(builder, value, side.dims, mask);
   }
   auto along = llvm::filter_to_vector(mask.getAlong(), [&](Value iota) {
     return !scores && !isZeroPadded(value, iota);

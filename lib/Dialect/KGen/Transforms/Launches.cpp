@@ -69,6 +69,51 @@ void mlir::kgen::replaceLaunch(LaunchOp launch, ArrayRef<LaunchOp> others) {
   launch.erase();
 }
 
+static SmallVector<Value> getIotas(const KernelBuilder &builder, Value value) {
+  return llvm::map_to_vector(getDims(value), [&](StringAttr dim) -> Value {
+    return builder.getIota(dim);
+  });
+}
+
+std::pair<KernelOp, LaunchOp> mlir::kgen::computeEarlier(KernelOp kernel,
+                                                         LaunchOp launch,
+                                                         ArrayRef<Value> values,
+                                                         StringRef suffix) {
+  IRMapping copies;
+  auto early = cast<KernelOp>(
+      OpBuilder::atBlockEnd(kernel->getBlock()).clone(*kernel, copies));
+  early.setSymName((kernel.getSymName() + suffix).str());
+  keepWrites(early, launch, [](WriteOp) { return false; }).erase();
+
+  ImplicitLocOpBuilder host(launch.getLoc(), launch);
+  KernelBuilder reader(kernel), writer(early);
+  SmallVector<Value> workspace;
+  for (Value value : values) {
+    Type type = cast<RankedTensorType>(value.getType()).dropEncoding();
+    workspace.push_back(AllocOp::create(
+        host, type,
+        llvm::map_to_vector(getIotas(reader, value), [&](Value iota) {
+          return getHostSize(host, launch, iota.getDefiningOp<IotaOp>());
+        })));
+    WriteOp::create(writer, copies.lookup(value),
+                    early.getBody()->addArgument(getKernelArgumentType(type),
+                                                 value.getLoc()),
+                    getIotas(writer, value));
+  }
+  auto first =
+      LaunchOp::create(host, TypeRange(ValueRange(workspace)),
+                       early.getSymName(), launch.getArguments(), workspace);
+  eraseUnusedArguments(early, first);
+
+  for (auto [value, stored] : llvm::zip(values, first.getResults())) {
+    reader.setInsertionPointAfterValue(value);
+    Value(value).replaceAllUsesWith(reader.read(
+        addArgument(kernel, launch, stored), getIotas(reader, value)));
+  }
+  eraseUnusedArguments(kernel, launch);
+  return {early, first};
+}
+
 Value mlir::kgen::getHostSize(ImplicitLocOpBuilder &host, LaunchOp launch,
                               IotaOp iota) {
   if (!iota.getSize())

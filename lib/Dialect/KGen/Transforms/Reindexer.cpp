@@ -70,6 +70,8 @@ void Reindexer::keep(IotaOp iota) {
   if (iota.getSize())
     size = values.lookup(iota.getSize());
   Value kept = builder.addDim(iota.getDim(), size, iota.getExpectedSize());
+  kept.getDefiningOp()->setDiscardableAttrs(
+      iota->getDiscardableAttrDictionary());
   substitute(iota, kept);
   reduceAlong(iota.getDim(), kept);
 }

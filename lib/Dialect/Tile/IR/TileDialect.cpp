@@ -1,6 +1,7 @@
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
 
 #include "KGen/Dialect/Tile/IR/OperandOps.h"
+#include "KGen/Dialect/Tile/IR/SharingOps.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
 #include "mlir/IR/OpImplementation.h"
 
@@ -31,6 +32,7 @@ void TileDialect::initialize() {
 #define GET_OP_LIST
 #include "KGen/Dialect/Tile/IR/OperandOps.cpp.inc"
       >();
+  addOperations<ClearLinesOp, ShareOp, TakeOp>();
   addInterfaces<LayoutAliases>();
 }
 

@@ -1,7 +1,10 @@
 #include "Recompute.h"
 
+#include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/Tile/IR/Team.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/Transforms/RegionUtils.h"
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -81,4 +84,37 @@ Value Recomputer::clone(Operation *op) {
   copy->setOperands(operands);
   copy->getResult(0).setType(type);
   return copy->getResult(0);
+}
+
+Value tile::findExtreme(ImplicitLocOpBuilder &builder, Value tile,
+                        ArrayRef<Value> guards, bool isMaximum) {
+  constexpr int64_t kLoadsInFlight = 8;
+  auto type = cast<ShapedType>(tile.getType());
+  int64_t step = std::gcd(type.getNumElements(), kLoadsInFlight);
+  auto loop = scf::ForOp::create(
+      builder, Integer(builder, int64_t{0}),
+      Integer(builder, type.getNumElements()), Integer(builder, step),
+      Value(Integer(builder, isMaximum ? INT64_MIN : INT64_MAX)));
+  loop->setAttr(kExtremeAttrName, builder.getBoolAttr(isMaximum));
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(loop.getBody());
+  Integer extreme(builder, loop.getRegionIterArg(0));
+  for (int64_t offset : llvm::seq(step)) {
+    Recomputer element(builder, LayoutAttr::get(tile.getContext(), {}), {});
+    Integer number = Integer(builder, loop.getInductionVar()) + offset;
+    for (auto [dim, size] : llvm::zip(getTileDims(type), type.getShape())) {
+      element.shift(dim, number % size);
+      number = number / size;
+    }
+    Integer next = isMaximum ? extreme.max(element.get(tile))
+                             : extreme.min(element.get(tile));
+    for (Value guard : guards)
+      if (llvm::all_of(getTileDims(guard.getType()), [&](StringAttr dim) {
+            return getTileSize(type, dim) > 1;
+          }))
+        next = Integer(builder, element.get(guard)).select(next, extreme);
+    extreme = next;
+  }
+  scf::YieldOp::create(builder, Value(extreme));
+  return loop.getResult(0);
 }

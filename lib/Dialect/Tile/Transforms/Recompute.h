@@ -35,6 +35,11 @@ private:
   DenseMap<StringAttr, Value> offsets;
 };
 
+/// The greatest or least element of a cheap tile, among those where `guards`
+/// hold. It is a loop over scalars, so that a producer can run it too.
+Value findExtreme(ImplicitLocOpBuilder &builder, Value tile,
+                  ArrayRef<Value> guards, bool isMaximum);
+
 } // namespace mlir::kgen::tile
 
 #endif // KGEN_DIALECT_TILE_TRANSFORMS_RECOMPUTE_H

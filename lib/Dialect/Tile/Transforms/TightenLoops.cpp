@@ -1,7 +1,6 @@
 #include "KGen/Dialect/Tile/Analysis/LinearCondition.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 #include "Recompute.h"
-#include <numeric>
 
 namespace mlir::kgen::tile {
 #define GEN_PASS_DEF_TIGHTENLOOPSPASS
@@ -11,40 +10,6 @@ namespace mlir::kgen::tile {
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
-
-/// The greatest or least element of a cheap tile, among those where `guards`
-/// hold. Every thread recomputes them all as scalars, so that a producer of
-/// operands can do the same.
-static Value findExtreme(ImplicitLocOpBuilder &builder, Value tile,
-                         ArrayRef<Value> guards, bool isMaximum) {
-  constexpr int64_t kLoadsInFlight = 8;
-  auto type = cast<ShapedType>(tile.getType());
-  int64_t step = std::gcd(type.getNumElements(), kLoadsInFlight);
-  auto loop = scf::ForOp::create(
-      builder, Integer(builder, int64_t{0}),
-      Integer(builder, type.getNumElements()), Integer(builder, step),
-      Value(Integer(builder, isMaximum ? INT64_MIN : INT64_MAX)));
-  OpBuilder::InsertionGuard guard(builder);
-  builder.setInsertionPointToStart(loop.getBody());
-  Integer extreme(builder, loop.getRegionIterArg(0));
-  for (int64_t offset : llvm::seq(step)) {
-    Recomputer element(builder, LayoutAttr::get(tile.getContext(), {}), {});
-    Integer number = Integer(builder, loop.getInductionVar()) + offset;
-    for (auto [dim, size] : llvm::zip(getDims(tile), type.getShape())) {
-      element.shift(dim, number % size);
-      number = number / size;
-    }
-    Integer next = isMaximum ? extreme.max(element.get(tile))
-                             : extreme.min(element.get(tile));
-    for (Value guard : guards)
-      if (llvm::all_of(getDims(guard),
-                       [&](StringAttr dim) { return hasDim(tile, dim); }))
-        next = Integer(builder, element.get(guard)).select(next, extreme);
-    extreme = next;
-  }
-  scf::YieldOp::create(builder, Value(extreme));
-  return loop.getResult(0);
-}
 
 static void tighten(scf::ForOp loop, LinearCondition condition,
                     ArrayRef<Value> guards) {

@@ -22,6 +22,10 @@ kgen.kernel @linear(%x: !row, %origin: i64) {
 }
 
 // CHECK-LABEL: @one_conjunct_is_data
+// CHECK:      scf.if
+// CHECK-NEXT:   arith.select %arg2
+// CHECK:      else
+// CHECK-NEXT:   arith.select %{{[0-9]+}}
 kgen.kernel @one_conjunct_is_data(%x: !row, %origin: i64, %given: !flags) {
   %size = arith.constant dense<100> : !ids
   %zeros = arith.constant dense<0.0> : !row

@@ -8,6 +8,9 @@
 
 namespace mlir::kgen {
 
+/// On the iota of a kernel's dimension whose size was open.
+constexpr StringLiteral kOpenAttrName = "kgen.open";
+
 /// `size` may be null.
 inline bool isOpenSize(Value size) {
   return size && size.getDefiningOp<OpenSizeOp>();

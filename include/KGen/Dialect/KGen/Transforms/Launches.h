@@ -31,6 +31,12 @@ LaunchOp keepWrites(KernelOp kernel, LaunchOp launch,
 /// Erases a launch whose destinations the `others` now fill.
 void replaceLaunch(LaunchOp launch, ArrayRef<LaunchOp> others);
 
+/// Moves some values of a kernel to a new one, which runs first and stores
+/// them. That one's name adds `suffix`, and it comes last in the module.
+std::pair<KernelOp, LaunchOp> computeEarlier(KernelOp kernel, LaunchOp launch,
+                                             ArrayRef<Value> values,
+                                             StringRef suffix);
+
 /// The host's value for the size of one of the kernel's dimensions.
 Value getHostSize(ImplicitLocOpBuilder &host, LaunchOp launch, IotaOp iota);
 

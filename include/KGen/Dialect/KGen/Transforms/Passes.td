@@ -303,6 +303,29 @@ def FormContractionsPass : Pass<"kgen-form-contractions", "KernelOp"> {
   let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
 }
 
+def PrepareMasksPass : Pass<"kgen-prepare-masks", "ModuleOp"> {
+  let summary = "Finds in earlier kernels which terms a mask of data leaves";
+  let description = [{
+    Expects one op a generic. A reduction that `kgen-form-contractions` added,
+    to tell which elements of an operand any output uses, moves to a kernel
+    `NAME_used`. And where a large reduction is filtered by a comparison with
+    data that varies along it, `NAME_extremes` finds the least and the greatest
+    in each chunk, and `NAME_bounds` the first and the last chunk in which each
+    row may have terms. Those bounds join the filter, and rule out tiles. If heads
+    share the mask, `NAME_tests` finds whether each row has any term and, under
+    an equality, whether its matches form one run, so that bounds alone will do.
+
+    ```
+    sum(x[j] for j in L if segment[j] == segment[i])
+    ```
+    becomes
+    ```
+    sum(x[j] for j in range(first[i], last[i]) if segment[j] == segment[i])
+    ```
+  }];
+  let dependentDialects = ["linalg::LinalgDialect", "tensor::TensorDialect"];
+}
+
 def FuseElementwisePass : Pass<"kgen-fuse-elementwise", "KernelOp"> {
   let summary = "Merges chains of elementwise generics of the same dimensions";
   let description = [{

@@ -12,6 +12,10 @@ namespace mlir::kgen::tile {
 /// On a kernel whose team is a cluster: the count of its blocks.
 constexpr StringLiteral kTeamBlocksAttrName = "tile.team_blocks";
 
+/// On a loop that only finds the maximum (true) or the minimum of scalars. The
+/// lanes of a warp may share out its iterations.
+constexpr StringLiteral kExtremeAttrName = "tile.extreme";
+
 inline int64_t getTeamBlocks(Operation *kernel) {
   auto blocks = kernel->getAttrOfType<IntegerAttr>(kTeamBlocksAttrName);
   return blocks ? std::max<int64_t>(blocks.getInt(), 1) : 1;

@@ -103,6 +103,27 @@ def MultiplyInWarpsPass : Pass<"tile-multiply-in-warps", "KernelOp"> {
   }];
 }
 
+def StageOperandsPass : Pass<"tile-stage-operands", "KernelOp"> {
+  let summary = "Passes the operands of ordinary cores through shared memory";
+  let description = [{
+    Obeys `tile.stage_dim` and `tile.stage_depth`, and expects layouts. In each
+    loop along that dimension, an operand is a matrix that is computed from
+    loads and then broadcast, and of which several threads hold copies.
+
+    ```
+    for k step 4: sum += f(load a[m,k], load b[k,n])
+    ```
+    becomes
+    ```
+    next = load a[m,0:16], load b[0:16,n]
+    for first step 16:
+      stage = share next;  next = load ...
+      for k from first step 4: sum += f(take stage[k - first])
+    ```
+  }];
+  let dependentDialects = ["scf::SCFDialect"];
+}
+
 def SpecializeWarpsPass : Pass<"tile-specialize-warps", "KernelOp"> {
   let summary = "Feeds the tensor cores from a producer, through rings";
   let description = [{
@@ -147,7 +168,8 @@ def SkipMasksPass : Pass<"tile-skip-masks", "KernelOp"> {
   let summary = "Branches around masks in the tiles that they leave whole";
   let description = [{
     A select on linear conditions, over many registers, moves into an `scf.if`
-    that tests the tile's corners. So only boundary tiles pay for it.
+    that tests the tile's corners, and the extremes of any bounds that differ
+    from row to row. So only boundary tiles pay for those conditions.
   }];
   let dependentDialects = ["scf::SCFDialect"];
 }
