@@ -21,6 +21,15 @@ static unsigned getAlignment(LLVM::LoadOp load) {
   return llvm::MinAlign(getLoadedBytes(load), 16);
 }
 
+static void unrollFully(scf::ForOp loop) {
+  MLIRContext *context = loop.getContext();
+  auto unroll = LLVM::LoopUnrollAttr::get(
+      context, {}, {}, {}, /*full=*/BoolAttr::get(context, true), {}, {}, {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       context, {}, {}, {}, unroll, {}, {}, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 Tape::Tape(StageOp stage, int64_t gridBlocks)
     : stage(stage), function(stage.getFunction()), gridBlocks(gridBlocks) {
   auto ring = stage->getParentOfType<LLVM::LLVMFuncOp>();
@@ -119,8 +128,8 @@ Value Tape::getPlace(LLVM::LoadOp load, Value tape, int64_t offset) {
     place = place + trip.to(32) * stride;
     double trips = *countTrips(loop);
     stride *= static_cast<int64_t>(trips);
-    if (trips <= kMostUnrolledTrips)
-      loop->removeAttr("loop_annotation");
+    if (trips <= kMostUnrolledTrips && loop.getStaticTripCount())
+      unrollFully(loop);
   }
   if (stage.getBlocksAttr().getInt() > gridBlocks)
     place = place + place.like(function.getArgument(0)) / gridBlocks * stride;
