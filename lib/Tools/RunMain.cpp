@@ -117,7 +117,8 @@ static Expected<CompileOptions> getCompileOptions(ModuleOp definition,
   options.onWarning = [](StringRef text) { errs() << text.rtrim() << '\n'; };
   if (Error error = flags.readSchedule().moveInto(options.schedule))
     return error;
-  if (device && !flags.naive &&
+  // A record may ask for clusters, which a ring cannot have.
+  if (device && !flags.naive && !options.ring &&
       applyRecord(definition, *device, options, flags.records))
     WithColor::note(errs(), toolName)
         << "using the tuned schedule; --records none gives the heuristic's\n";

@@ -136,12 +136,6 @@ Expected<uint64_t> Kernel::bindInput(const TensorSpec &spec,
   return value;
 }
 
-size_t Kernel::findInput(StringRef name) const {
-  ArrayRef<TensorSpec> specs = layout.signature.inputs;
-  return find_if(specs, [&](auto &spec) { return spec.name == name; }) -
-         specs.begin();
-}
-
 Error Kernel::bindTensors(ArrayRef<TensorView> resident) {
   for (auto [spec, value] : zip_first(layout.signature.inputs, inputs))
     if (Error error = bindInput(spec, resident).moveInto(value))
@@ -150,7 +144,7 @@ Error Kernel::bindTensors(ArrayRef<TensorView> resident) {
     const MessageLayout::Field *field = layout.reply.find(spec.name);
     outputs.push_back(field
                           ? inputs[getIndex(RingInput::Outbox)] + field->offset
-                          : inputs[findInput(spec.name)]);
+                          : inputs[*spec.updates]);
   }
   Expected<int64_t> bytes = getWorkspaceBytes(plan, capacity);
   return bytes ? allocate(*bytes).moveInto(workspace) : bytes.takeError();
@@ -180,7 +174,7 @@ void Kernel::askToLeave() {
 Error Kernel::readState(StringRef name, MutableArrayRef<char> to) {
   if (!layout.isState(name))
     return badInput("'" + name + "' is no tensor that is updated in place");
-  size_t index = findInput(name);
+  unsigned index = *layout.signature.findInput(name);
   int64_t bytes = cantFail(layout.signature.inputs[index].getByteSize({}));
   if (std::ssize(to) != bytes)
     return badInput(

@@ -53,7 +53,6 @@ private:
   llvm::Expected<uint64_t> bindInput(const TensorSpec &spec,
                                      llvm::ArrayRef<TensorView> resident);
   llvm::Error bindTensors(llvm::ArrayRef<TensorView> resident);
-  size_t findInput(llvm::StringRef name) const;
 
   const RingLayout &layout;
   Plan plan;

@@ -75,6 +75,9 @@ static LogicalResult checkLaunches(OperatorOp op, SymbolTable &symbols) {
         !seen.insert(kernel).second)
       return launch.emitError("a ring needs kernels that are lowered for a "
                               "GPU, each launched once");
+    if (!kernel.getBody().hasOneBlock())
+      return launch.emitError("a ring needs kernels whose launches do not "
+                              "overlap; lower with overlap-launches=false");
     if (grid.getCluster() > 1)
       return launch.emitError() << "kernel '" << launch.getKernel()
                                 << "' has clusters, which a ring cannot have";
