@@ -139,6 +139,18 @@ TEST(Executor, LaunchesNothingOnBadBindings) {
   EXPECT_TRUE(code.calls.empty());
 }
 
+TEST(Executor, AnUpdateSharesOnlyItsInputsMemory) {
+  TensorSpec x{"x", ElementType::Float32, {8}}, r = x, updated = x;
+  r.name = "r";
+  updated.updates = 0;
+  Signature signature{{}, {x, r}, {updated}};
+  cantFail(checkBindings(signature, {{}, {32, 64}, {32}}));
+  EXPECT_TRUE(failsWith(checkBindings(signature, {{}, {32, 64}, {96}}),
+                        "needs the input's address"));
+  EXPECT_TRUE(failsWith(checkBindings(signature, {{}, {32, 48}, {32}}),
+                        "shares memory with 'r'"));
+}
+
 TEST(CpuDevice, RunsEachBlockOnce) {
   CpuDevice::EntryPoint addCount = [](void **arguments) {
     int32_t *sums = *static_cast<int32_t **>(arguments[0]);
