@@ -140,6 +140,7 @@ def test_bad_arguments_are_refused_after_a_good_call(arguments, kind, cause):
     [
         ("absent.json", {}, 0, "absent.json"),
         (IOTA | {"compute": "y[n] = strat"}, {}, 0, "strat"),
+        (define({"x": tensor("N")}, {"x": tensor("M")}, "x[n] = n"), {}, 0, "'x' is updated in place, and has"),
         (IOTA, {"axes": {"Q": 3}}, 0, "Q"),
         (IOTA, {"axes": {"N": 2**64}}, 0, "too large"),
         (IOTA, {"schedule": "absent.mlir"}, 0, "absent.mlir"),
