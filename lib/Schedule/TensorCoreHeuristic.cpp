@@ -146,7 +146,9 @@ SmallVector<Orientation::Shape> Pricer::listShapes(const Target &target) const {
          {Shape{128, columns, 2, false}, Shape{256, columns, 2, false},
           Shape{64, columns, 1, false}, Shape{128, columns, 2, true}}) {
       // With turns, products only overlap the work after the last of them.
-      if (shape.pingPong && facts.reductions.size() > facts.contractions.size())
+      // And mma.sync needs more than one warpgroup's warps to keep busy.
+      if (shape.pingPong && (!target.hasWgmma || facts.reductions.size() >
+                                                     facts.contractions.size()))
         continue;
       for (StringAttr paired : listPairings(shape, target))
         shapes.emplace_back(shape).paired = paired;
@@ -221,7 +223,6 @@ Pricer::price(Shape shape, const Target &target) const {
   constexpr double kShallowRing = 1.05;
 
   Schedule schedule;
-  StringAttr columns = products.front().columns;
   const NamedSizes &tile = schedule.tile = getTile(shape);
   if (!fits(shape, target))
     return std::nullopt;
