@@ -31,7 +31,9 @@ def layer(name, n, h, c, k, r, stride=1, dilation=1, groups=1, rank=2, first=Fal
     return Case(
         name,
         GROUP,
-        dict(N=n, H=h, C=c, K=k, R=r, G=f"C // {groups}", P=f"(H + {2 * pad - dilation * (r - 1) - 1}) // {stride} + 1"),
+        dict(
+            N=n, H=h, C=c, K=k, R=r, G=f"C // {groups}", P=f"(H + {2 * pad - dilation * (r - 1) - 1}) // {stride} + 1"
+        ),
         f"x:f16[{arrange('N', 'H' * rank, 'C')}] w:f16[{arrange('K', 'R' * rank, 'G')}]"
         f" -> y:f16[{arrange('N', 'P' * rank, 'K')}]",
         [f"y[{arrange('n', pixels, 'k')}] = sum({terms} {' '.join(f'for {t} in R' for t in taps)} for c in G)"],
