@@ -2,6 +2,7 @@
 // uses each element often enough to pay for the copy.
 
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/Utils/Precision.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -98,7 +99,8 @@ SmallVector<Repack> mlir::kgen::chooseRepacks(KernelOp kernel,
   DenseSet<Value> copied;
   for (linalg::ContractOp product : facts.contractions) {
     for (Value operand : product.getInputs()) {
-      auto read = operand.getDefiningOp<ReadOp>();
+      ReadOp read =
+          operand.getDefiningOp<MaskOp>() ? nullptr : getWholeRead(operand);
       auto order = read ? chooseOrder(read, product, facts) : std::nullopt;
       if (!order || !copied.insert(read.getSource()).second)
         continue;

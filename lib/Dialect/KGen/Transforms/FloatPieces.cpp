@@ -15,6 +15,7 @@
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "PieceKernels.h"
 #include "Reindexer.h"
+#include "mlir/Analysis/SliceAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -34,12 +35,23 @@ static bool isLong(IotaOp iota) {
   return iota.getSize() || iota.getExpectedSize() > kLongestBlock;
 }
 
+static bool isOnline(linalg::ContractOp product) {
+  SetVector<Operation *> slice;
+  BackwardSliceOptions options;
+  options.omitBlockArguments = true;
+  (void)getBackwardSlice(product.getOperation(), &slice, options);
+  return llvm::any_of(slice, llvm::IsaPred<CentreOp>);
+}
+
 static StringRef findObstacle(KernelOp kernel) {
   SmallVector<linalg::ContractOp> products = findFloatProducts(kernel);
   if (products.empty())
     return "finds no contraction of float32 operands";
-  if (!Reindexer::accepts(kernel) || !kernel.getOps<CentreOp>().empty())
-    return "needs a kernel without scans or online sums";
+  if (!Reindexer::accepts(kernel))
+    return "needs a kernel without scans";
+  if (llvm::any_of(products, isOnline))
+    return "cannot split an operand of an online sum, as attention's weights "
+           "are";
   KernelBuilder builder(kernel);
   for (linalg::ContractOp product : products)
     for (StringAttr dim : getReducedDims(product))
