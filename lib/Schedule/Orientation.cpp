@@ -124,6 +124,9 @@ NamedSizes Orientation::getTile(Shape shape) const {
                          ? getWhole(product.summed)
                          : getPanelWidth(product.summed,
                                          OperandTypes(product.op).getBytes()));
+  for (Roles product : products)
+    tile[product.summed] = std::min(
+        tile[product.summed], OperandTypes(product.op).getLongestStretch());
   return tile;
 }
 

@@ -289,7 +289,9 @@ Pricer::price(Shape shape, const Target &target) const {
   StringAttr summed = products.front().summed;
   if (!isChained && shape.paired && memoryClocks > multiply * waves &&
       stages >= 6 && facts.get(summed).size % (2 * tile.lookup(summed)) == 0 &&
-      !facts.get(summed).isDynamic)
+      !facts.get(summed).isDynamic &&
+      2 * tile.lookup(summed) <=
+          OperandTypes(products.front().op).getLongestStretch())
     schedule.tile[summed] *= 2;
 
   // Without TMA, short steps cost little and let the ring be deeper.
