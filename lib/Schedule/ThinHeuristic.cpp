@@ -201,13 +201,16 @@ Schedule ThinProduct::planWarps(const Target &target) const {
   auto isLineShort = [&] {
     return static_cast<double>(countTerms()) * weightBytes < kLeastLineBytes;
   };
+  // Unpacking takes registers too, and many blocks must still fit one wave.
+  bool isCrowded = isQuantised && countBlocks() > 4 * multiprocessors;
   while (isAligned && runs < kMostRuns && hasSteps(2) &&
-         static_cast<double>(2 * runs) * runBytes <= kMostWarpBytes &&
+         static_cast<double>(2 * runs) * runBytes <=
+             kMostWarpBytes / (isCrowded ? 2 : 1) &&
          (runs == 1 || isLineShort()))
     runs *= 2;
   if (warps < kMostWarps && hasSteps(2) &&
       (countBlocks() < 2 * multiprocessors ||
-       (!isQuantised && isLineShort() && hasSteps(9))))
+       (isAligned && !isQuantised && isLineShort() && hasSteps(9))))
     warps *= 2;
 
   Schedule schedule;
@@ -251,7 +254,7 @@ std::optional<Schedule> ThinProduct::plan(const Target &target) const {
   bool isThin = allColumns <= allRows &&
                 (allColumns <= kMostColumns ||
                  (allColumns <= 4 * kMostColumns &&
-                  allColumns * facts.count({rows, summed}) <= kSmall));
+                  countItems(1, 1) * facts.count(summed) <= kSmall));
   // Warps would load four times as much of the columns as of the weights.
   bool outweighs = isInBytes && neighbours == 1 &&
                    allColumns >= 2 * kSlabRows * weightBytes &&

@@ -15,6 +15,12 @@ namespace mlir::kgen {
 using namespace mlir;
 using namespace mlir::kgen;
 
+/// The L2 cache is coherent, so it may be asked for what is still changing.
+static bool isOnlyPrefetched(Operation *address) {
+  return isa<LLVM::GEPOp>(address) &&
+         llvm::all_of(address->getUsers(), llvm::IsaPred<NVVM::PrefetchOp>);
+}
+
 /// The first op of the entry block that uses a tensor or a tensor map, or else
 /// its terminator.
 static Operation *findFirstAccess(Block &entry) {
@@ -24,7 +30,7 @@ static Operation *findFirstAccess(Block &entry) {
       continue;
     for (Operation *user : parameter.getUsers())
       if (Operation *op = entry.findAncestorOpInBlock(*user);
-          op && op->isBeforeInBlock(first))
+          op && op->isBeforeInBlock(first) && !isOnlyPrefetched(user))
         first = op;
   }
   return first;

@@ -116,11 +116,14 @@ WarpMmaOp WarpMultiplier::replace(MmaOp mma) {
 }
 
 /// Asks for the first tile of a load ahead of all other work, unless where that
-/// lies depends on memory.
+/// lies depends on memory. That gains an H100 a microsecond on a long stream of
+/// 16-bit weights, and costs as much where they are few or must be unpacked.
 static void prefetchFirstTile(LoadOp load, KernelOp kernel) {
+  constexpr int64_t kLongStream = 1 << 24;
   MemRefType memory = load.getMemory().getType();
   SetVector<Operation *> slice = *getCheapSlice(load);
-  if (!memory.hasStaticShape() || memory.getNumElements() == 0 ||
+  if (!memory.hasStaticShape() || memory.getNumElements() < kLongStream ||
+      memory.getElementTypeBitWidth() != 16 ||
       llvm::any_of(slice, [&](Operation *op) {
         return op != load && (isa<LoadOp>(op) || op->getNumRegions() > 0);
       }))
