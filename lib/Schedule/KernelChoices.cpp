@@ -111,7 +111,8 @@ KernelChoices::KernelChoices(NamedSequenceOp sequence, KernelOp kernel,
                              const Target &target)
     : sequence(sequence),
       usesTensorCores(findStep(sequence, "use_tensor_cores")),
-      usesThreads(findStep(sequence, "distribute")) {
+      usesThreads(findStep(sequence, "distribute")),
+      usesWarps(findStep(sequence, "multiply_in_warps")) {
   if (kernel) {
     KernelFacts facts(kernel);
     dims = facts.dims;
@@ -175,6 +176,10 @@ void KernelChoices::addSizes(const DimFacts &dim) {
     add("threads." + name, threads, getNearby(threads, dim.size));
     if (dim.contiguousBytes > 0 || vector > 1)
       add("vectors." + name, vector, getNearby(vector, 8));
+  }
+  if (usesWarps && size > 1) {
+    int64_t warps = read(findStep(sequence, "multiply_in_warps"), "warps");
+    add("warps." + name, warps, getNearby(warps, 16));
   }
   if (dim.isRow && !usesTensorCores)
     add("serial." + name, isSerial(tile, dim.name), {0, 1});
@@ -296,6 +301,9 @@ void KernelChoices::writeSizes(NamedSequenceOp copy,
     update(spread, "threads", "threads");
     update(spread, "vectors", "vectors");
   }
+
+  if (Operation *spread = findStep(copy, "multiply_in_warps"))
+    update(spread, "warps", "warps");
 
   SmallVector<Attribute> serial;
   for (const DimFacts &dim : dims)

@@ -41,6 +41,7 @@ struct KernelChoices {
   std::vector<Choice> choices;
   bool usesTensorCores = false;
   bool usesThreads = false;
+  bool usesWarps = false;
   /// Whether its reductions reuse their operands, as a matrix product does.
   bool isProduct = false;
   /// The bytes that it touches; 0 if unknown.

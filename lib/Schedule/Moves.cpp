@@ -34,6 +34,7 @@ private:
   double getUse(const Changes &changes) const;
 
   void addThreadMoves(const DimFacts &dim, int way);
+  void addWarpMoves(const DimFacts &dim, int way);
   void addCpuMoves(const DimFacts &dim, int way);
   void addTensorCoreShapes(const DimFacts &rows, const DimFacts &columns);
   void addTensorCoreMoves();
@@ -77,7 +78,7 @@ bool Mover::isSensible(const Changes &changes) const {
   if (kernel.usesThreads &&
       (perBlock > kMaxThreads || perBlock < std::min(kWarp, before)))
     return false;
-  return kernel.usesTensorCores ||
+  return kernel.usesTensorCores || kernel.usesWarps ||
          countTerms(changes) <=
              std::max(kernel.isProduct ? kMostProductTerms : kMostTerms,
                       countTerms({}));
@@ -163,6 +164,15 @@ void Mover::addThreadMoves(const DimFacts &dim, int way) {
             {{tile, 1}, {threads, 1}, {name("tile", other), -1}, fewer});
       scale(kSlim, {{tile, 1}, {threads, 1}, fewer});
     }
+}
+
+void Mover::addWarpMoves(const DimFacts &dim, int way) {
+  std::string tile = name("tile", dim), warps = name("warps", dim);
+  if (!kernel.find(warps))
+    return;
+  scale(kLikely, {{tile, way}});
+  scale(kLikely, {{tile, way}, {warps, way}});
+  scale(kFair, {{warps, way}});
 }
 
 void Mover::addCpuMoves(const DimFacts &dim, int way) {
@@ -298,6 +308,8 @@ std::vector<Move> Mover::find() {
     for (int way : {1, -1}) {
       if (kernel.usesThreads)
         addThreadMoves(dim, way);
+      else if (kernel.usesWarps)
+        addWarpMoves(dim, way);
       else if (!kernel.usesTensorCores)
         addCpuMoves(dim, way);
     }

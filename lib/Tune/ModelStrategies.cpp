@@ -80,15 +80,16 @@ std::unique_ptr<Strategy> createExplicit(Advisor advisor,
   for (const std::string &step : steps)
     tasks.push_back({makePrintable(step)});
   if (tasks.empty())
-    tasks = {{"Choose the tile's sizes, to pad little and fill whole waves.",
-              {"tile", "threads", "warpgroups", "rows"}},
-             {"Share the tile out among threads or warpgroups.",
-              {"threads", "vectors", "team", "warpgroups", "ping_pong"}},
-             {"Keep enough loads in flight.", {"stages", "vectors", "tile"}},
-             {"Fill the machine.", {"split", "blocks", "serial"}},
-             {"Order the work items so that they share the cache.",
-              {"along", "band", "cluster", "descending"}},
-             {"Combine the changes that have helped."}};
+    tasks = {
+        {"Choose the tile's sizes, to pad little and fill whole waves.",
+         {"tile", "threads", "warpgroups", "rows"}},
+        {"Share the tile out among threads or warpgroups.",
+         {"threads", "vectors", "team", "warps", "warpgroups", "ping_pong"}},
+        {"Keep enough loads in flight.", {"stages", "vectors", "tile"}},
+        {"Fill the machine.", {"split", "blocks", "serial", "stream"}},
+        {"Order the work items so that they share the cache.",
+         {"along", "band", "cluster", "descending"}},
+        {"Combine the changes that have helped."}};
   return std::make_unique<TaskList>(advisor, tasks, proposalsPerTask);
 }
 

@@ -24,6 +24,7 @@ constexpr std::pair<StringLiteral, StringLiteral> meanings[] = {
     {"tile", "elements of a dimension in one tile"},
     {"threads", "threads along a dimension; 32 to 1024 in a block"},
     {"vectors", "consecutive elements a thread; 16 bytes move fastest"},
+    {"warps", "warps along a dimension"},
     {"serial", "1 makes one work item walk all tiles of the dimension"},
     {"split", "parallel parts of a reduction, which another kernel merges"},
     {"team", "blocks of a cluster that share the threads"},
