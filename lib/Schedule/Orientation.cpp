@@ -204,10 +204,12 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape,
   constexpr int64_t kMostOverlappedColumns = 128;
   if (overlaps && shape.columns > kMostOverlappedColumns)
     return false;
-  // An epilogue that only converts needs few registers of its own.
+  // An epilogue that only converts needs few registers of its own. It is slower
+  // for the lack of them, which only a long sum repays.
+  constexpr int64_t kLongSum = 2048;
   bool isBare =
-      !isChained && facts.accesses.size() == 3 &&
-      facts.reductions.size() == 1 &&
+      !isChained && facts.get(products.front().summed).size >= kLongSum &&
+      facts.accesses.size() == 3 && facts.reductions.size() == 1 &&
       !llvm::any_of(
           KernelOp(facts.kernel).getOps<linalg::GenericOp>(), [](auto op) {
             return !getMappedOp(op.getResult(0)).template is<ConvertOp>();

@@ -160,7 +160,7 @@ static const DimFacts *findPlainSum(const KernelFacts &facts) {
 /// machine, and then the merge.
 static Split priceSplits(const Draft &draft, const DimFacts &dim,
                          const Target &target) {
-  constexpr double kLaunchClocks = 2500, kStateBytesPerClock = 1250;
+  constexpr double kLaunchClocks = 2500, kStateBytesPerClock = 2500;
   constexpr int64_t kLeastSteps = 3;
   double stateBytes = 0;
   for (Operation *product : draft.facts.reductions)

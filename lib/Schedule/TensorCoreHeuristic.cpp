@@ -216,7 +216,7 @@ std::optional<std::pair<double, Schedule>>
 Pricer::price(Shape shape, const Target &target) const {
   constexpr double kProductsPerClock = 2048, kFetchedPerClock = 28;
 
-  constexpr double kStartClocks = 600;
+  constexpr double kStartClocks = 600, kClusterClocks = 1200;
   /// The share of an epilogue that slows the other consumer's products.
   constexpr double kUnhidden = 0.15;
   /// Three stages do not quite cover the memory's latency.
@@ -282,6 +282,7 @@ Pricer::price(Shape shape, const Target &target) const {
                 alone
           : waves * (multiply + (shape.warpgroups == 1 ? alone : finish));
 
+  clocks += shape.paired ? kClusterClocks : 0;
   // Where memory is the limit, the tiles that fetch least come nearest to it.
   if (!isChained)
     clocks = softMax(clocks, memoryClocks + fetch / multiprocessors / 4);
@@ -293,11 +294,6 @@ Pricer::price(Shape shape, const Target &target) const {
       2 * tile.lookup(summed) <=
           OperandTypes(products.front().op).getLongestStretch())
     schedule.tile[summed] *= 2;
-
-  // Without TMA, short steps cost little and let the ring be deeper.
-  if (!target.hasWgmma && !isChained && stages < 3 &&
-      tile.lookup(summed) == kPanel)
-    schedule.tile[summed] /= 2;
 
   schedule.tensorCores = {rows, shape.warpgroups, std::nullopt, shape.pingPong};
   schedule.work = getWork(shape, target);

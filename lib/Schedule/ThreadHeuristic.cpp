@@ -103,6 +103,15 @@ Planner::Planner(const KernelFacts &facts, const DimFacts &inner,
   if (isAligned)
     vector = widest;
   lanes = std::min(kLineBytes / (vector * inner.elementBytes), kWarp);
+  // Small columns take only as long as one block waits, so more blocks each
+  // take a sector.
+  constexpr int64_t kSectorBytes = 32;
+  constexpr double kSmallBytes = 4 << 20;
+  while (inner.isRow && !span.empty() && main.bytes <= kSmallBytes &&
+         lanes * vector * inner.elementBytes > kSectorBytes &&
+         2 * facts.count(rows) <
+             static_cast<double>(lanes * vector * target.multiprocessors))
+    lanes /= 2;
 }
 
 Dealer Planner::start() const {
