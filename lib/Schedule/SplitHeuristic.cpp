@@ -160,7 +160,7 @@ static const DimFacts *findPlainSum(const KernelFacts &facts) {
 /// machine, and then the merge.
 static Split priceSplits(const Draft &draft, const DimFacts &dim,
                          const Target &target) {
-  constexpr double kLaunchClocks = 2500, kStateBytesPerClock = 2500;
+  constexpr double kLaunchClocks = 2500, kStateBytesPerClock = 1250;
   constexpr int64_t kLeastSteps = 3;
   double stateBytes = 0;
   for (Operation *product : draft.facts.reductions)
@@ -176,6 +176,7 @@ static Split priceSplits(const Draft &draft, const DimFacts &dim,
                    static_cast<double>(ways) * stateBytes / kStateBytesPerClock;
     if (steps < kLeastSteps || share.multiprocessors == 0 || merge > least / 2)
       break;
+    // Its accesses stay the whole's, which the parts together must wait for.
     part.dims[&dim - draft.facts.dims.data()].size = steps * best.multiple;
     auto priced = priceTensorCores(part, share);
     if (priced && priced->first + merge < least) {

@@ -109,14 +109,15 @@ static bool growsAlong(StringAttr rows, KernelOp kernel) {
 /// Sharing an operand in a cluster pays where the loop is long, or where its
 /// lines are slow.
 Dims Pricer::listPairings(Shape shape, const Target &target) const {
-  constexpr double kLongLineBytes = 4096;
+  constexpr double kShortLineBytes = 1024, kLongLineBytes = 4096;
   Roles first = products.front();
   if (!target.hasClusters || growsAlong(rows, facts.kernel) ||
       getFetch(first, rows) == Fetch::Gathered ||
       getFetch(first, first.columns) == Fetch::Gathered)
     return {nullptr};
   Dims pairings{nullptr};
-  if (!isChained && facts.get(first.columns).isRow) {
+  if (!isChained && facts.get(first.columns).isRow &&
+      getLineBytes() > kShortLineBytes) {
     if (getFetch(first, rows) == Fetch::Straddling && !needsBands())
       pairings.push_back(first.columns);
     if (getFetch(first, first.columns) == Fetch::Straddling &&
@@ -207,7 +208,7 @@ double Pricer::countFetched(Roles product, const NamedSizes &tile,
 
 /// Two limits that are near each other both take their toll.
 static double softMax(double a, double b) {
-  constexpr double kSharpness = 6;
+  constexpr double kSharpness = 4;
   return std::pow(std::pow(a, kSharpness) + std::pow(b, kSharpness),
                   1 / kSharpness);
 }
