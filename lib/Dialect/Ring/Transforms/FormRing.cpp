@@ -85,6 +85,25 @@ static LogicalResult checkLaunches(OperatorOp op, SymbolTable &symbols) {
   return success();
 }
 
+/// Plain loops give an updated tensor memory of its own, so a last launch has
+/// to make it the next message's state.
+static void copyStateBack(OperatorOp op, SymbolTable &symbols) {
+  for (InputOp input : op.getOps<InputOp>())
+    for (OutputOp output : op.getOps<OutputOp>()) {
+      if (output.getName() != input.getName() ||
+          getMemory(output.getValue()) == input.getResult())
+        continue;
+      ImplicitLocOpBuilder builder(output.getLoc(), op);
+      StringAttr copy =
+          symbols.insert(createCopyKernel(builder, input.getType()));
+      builder.setInsertionPointToEnd(op.getBody());
+      output.getValueMutable().set(
+          LaunchOp::create(builder, TypeRange{input.getType()}, copy.getValue(),
+                           output.getValue(), input.getResult())
+              .getResult(0));
+    }
+}
+
 namespace {
 class RingBuilder {
 public:
@@ -296,6 +315,7 @@ void RingBuilder::addStage(LaunchOp launch) {
     values.push_back(
         addTensorMap(launch, kernel.getArgAttrDict(values.size())));
 
+  dropCacheHints(kernel);
   // A read-only cache would answer with an earlier message's data.
   kernel.walk([&](LLVM::LoadOp load) {
     if (!unchanging.contains(getBase(load.getAddr())))
@@ -362,6 +382,7 @@ struct FormRing : ring::impl::FormRingPassBase<FormRing> {
     auto layout = RingLayout::create(getSignature(op), *resident);
     if (!layout)
       return emitError(op.getLoc(), llvm::toString(layout.takeError()));
+    copyStateBack(op, symbols);
     RingBuilder(op, std::move(*layout), symbols).build();
     return success();
   }

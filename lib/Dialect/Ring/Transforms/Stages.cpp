@@ -1,5 +1,6 @@
 #include "Stages.h"
 
+#include "KGen/Conversion/Bits.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -16,6 +17,59 @@ Value ring::getBase(Value address) {
   while (auto offset = address.getDefiningOp<LLVM::GEPOp>())
     address = offset.getBase();
   return address;
+}
+
+LLVM::LLVMFuncOp ring::createCopyKernel(ImplicitLocOpBuilder &builder,
+                                        RankedTensorType type) {
+  constexpr int64_t kThreads = 128;
+  Type pointer = builder.getType<LLVM::LLVMPointerType>(1);
+  auto kernel = LLVM::LLVMFuncOp::create(
+      builder, "copy",
+      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
+                                  {pointer, pointer}));
+  int64_t blocks = llvm::divideCeilSigned(type.getNumElements(), kThreads);
+  kernel->setAttr(kGridAttrName,
+                  builder.getAttr<GridAttr>(blocks, kThreads, 1, 0));
+
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToStart(kernel.addEntryBlock(builder));
+  Integer block(builder,
+                NVVM::BlockIdXOp::create(builder, builder.getI32Type()));
+  Integer thread(builder,
+                 NVVM::ThreadIdXOp::create(builder, builder.getI32Type()));
+  // The threads past the end copy the last element again.
+  Value index =
+      (block.to(64) * kThreads + thread.to(64)).min(type.getNumElements() - 1);
+  Type bits = getBitsType(type.getElementType());
+  auto locate = [&](unsigned tensor) -> Value {
+    return LLVM::GEPOp::create(builder, pointer, bits,
+                               kernel.getArgument(tensor), index);
+  };
+  Value element = LLVM::LoadOp::create(builder, bits, locate(0));
+  LLVM::StoreOp::create(builder, element, locate(1));
+  LLVM::ReturnOp::create(builder, ValueRange());
+  return kernel;
+}
+
+void ring::dropCacheHints(LLVM::LLVMFuncOp kernel) {
+  kernel.walk([](LLVM::InlineAsmOp hinted) {
+    if (!hinted.getAsmString().starts_with("ld.global.nc"))
+      return;
+    ImplicitLocOpBuilder builder(hinted.getLoc(), hinted);
+    auto type = cast<LLVM::LLVMStructType>(hinted.getRes().getType());
+    auto vector =
+        VectorType::get(std::ssize(type.getBody()), type.getBody().front());
+    auto load = LLVM::LoadOp::create(builder, vector, hinted.getOperand(0));
+    load.setInvariant(true);
+    Value fields = LLVM::PoisonOp::create(builder, type);
+    for (int64_t lane : llvm::seq(vector.getNumElements()))
+      fields = LLVM::InsertValueOp::create(
+          builder, fields,
+          LLVM::ExtractElementOp::create(builder, load, Integer(builder, lane)),
+          lane);
+    hinted.getRes().replaceAllUsesWith(fields);
+    hinted.erase();
+  });
 }
 
 static void syncStage(ImplicitLocOpBuilder &builder, GridAttr grid) {

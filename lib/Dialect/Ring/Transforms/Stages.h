@@ -11,6 +11,15 @@ namespace mlir::kgen::ring {
 /// can run again and again on some of the threads of a larger block.
 void convertToStage(LLVM::LLVMFuncOp kernel);
 
+/// Replaces inline PTX that loads through the read-only cache with invariant
+/// loads, which a ring can correct or keep on chip.
+void dropCacheHints(LLVM::LLVMFuncOp kernel);
+
+/// Creates a kernel that copies its first tensor, of static `type`, to its
+/// second.
+LLVM::LLVMFuncOp createCopyKernel(ImplicitLocOpBuilder &builder,
+                                  RankedTensorType type);
+
 /// Gives a function the type that its body's arguments now have.
 void updateType(LLVM::LLVMFuncOp function);
 
