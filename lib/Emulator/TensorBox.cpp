@@ -50,9 +50,11 @@ llvm::Error emulator::validate(const TensorMap &map) {
     if (stride % 16 || stride >= int64_t(1) << 40)
       return badInput(formatv(
           "a stride of {0} bytes is no multiple of 16 below 2^40", stride));
-  for (int64_t size : map.box)
-    if (size < 1 || size > 256)
-      return badInput(formatv("a box size of {0} is not in [1, 256]", size));
+  for (auto [dim, size] : llvm::enumerate(map.box))
+    if (int64_t most = map.pixels && dim + 1 == rank ? 1024 : 256;
+        size < 1 || size > most)
+      return badInput(
+          formatv("a box size of {0} is not in [1, {1}]", size, most));
 
   int64_t rowBytes = map.box[0] * map.elementBytes;
   if (rowBytes % 16)

@@ -6,6 +6,7 @@
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/Utils/Indices.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
+#include "Placement.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
 using namespace mlir;
@@ -16,22 +17,8 @@ constexpr double kCopyClocks = 0.3, kLaunchClocks = 4e5;
 constexpr double kVectorGatherClocks = 0.06, kGatherClocks = 0.3;
 constexpr double kMatrixStoreClocks = 0.06, kRowStoreClocks = 0.2,
                  kScatterClocks = 1.5;
-constexpr int64_t kVectorBits = 128;
 
 namespace {
-
-/// Where a group of dimensions, which is to be merged, lies in a tensor.
-struct Placement {
-  Placement(ValueRange subscripts, ArrayRef<int64_t> shape,
-            ArrayRef<StringAttr> group, const KernelFacts &facts);
-
-  /// For each dimension, the subscript that has it; empty unless just one has.
-  SmallVector<int64_t> positions;
-  /// Whether the group spans its subscripts' dimensions, as plain indices.
-  bool isPlain = true;
-  /// Whether those are neighbours too, so that merging makes them one.
-  bool isDense = true;
-};
 
 /// The tiled dimensions of the two free sides, and of the sum.
 using Groups = std::array<Dims, 3>;
@@ -43,19 +30,18 @@ public:
 
   /// Whether the product is more than a batch of plain matrices.
   bool hasSpareDims() const;
-  Reshaping choose() const;
+  Reshaping choose(const Target &target) const;
 
 private:
   double getReach(Value subscript, StringAttr dim) const;
   bool isTap(StringAttr dim) const;
   SmallVector<Dims> listGroups(size_t side) const;
   std::optional<Reshaping> chooseForFewChannels() const;
+  int64_t chooseHalo(const Dims &group, const Groups &groups) const;
   double priceProducts(const Groups &groups) const;
-  double priceOperand(ReadOp read, size_t side, const Groups &groups,
+  double priceOperand(ReadOp read, size_t side, Groups groups,
                       SmallVectorImpl<Repack> &repacks) const;
   double priceStore(WriteOp write, const Groups &groups) const;
-  bool isFetchable(ValueRange subscripts, MemRefType type, const Dims &inner,
-                   const Dims &outer) const;
 
   const KernelFacts &facts;
   KernelOp kernel;
@@ -67,24 +53,6 @@ private:
 };
 
 } // namespace
-
-Placement::Placement(ValueRange subscripts, ArrayRef<int64_t> shape,
-                     ArrayRef<StringAttr> group, const KernelFacts &facts) {
-  for (StringAttr dim : group) {
-    auto moves = [&](Value subscript) { return hasDim(subscript, dim); };
-    if (llvm::count_if(subscripts, moves) != 1) {
-      positions.clear();
-      isPlain = isDense = false;
-      return;
-    }
-    int64_t position = llvm::find_if(subscripts, moves) - subscripts.begin();
-    isPlain &= subscripts[position].getDefiningOp<IotaOp>() &&
-               shape[position] == facts.get(dim).size;
-    isDense &=
-        positions.empty() || (isPlain && position == positions.back() + 1);
-    positions.push_back(position);
-  }
-}
 
 ProductShaper::ProductShaper(const KernelFacts &facts,
                              linalg::ContractOp product)
@@ -135,6 +103,15 @@ bool ProductShaper::isTap(StringAttr dim) const {
   return false;
 }
 
+/// The dimensions that an access varies along, from its last subscript back.
+static SetVector<StringAttr> listFromLast(Operation *op) {
+  SetVector<StringAttr> dims;
+  if (std::optional<MemoryAccess> access = MemoryAccess::match(op))
+    for (Value subscript : llvm::reverse(OperandRange(access->subscripts)))
+      dims.insert_range(llvm::reverse(getDims(subscript)));
+  return dims;
+}
+
 /// A side's longest dimension, and its last ones in the order of each tensor.
 /// A tile takes the longest that is left, so shorter groups are of no use.
 SmallVector<Dims> ProductShaper::listGroups(size_t side) const {
@@ -143,20 +120,54 @@ SmallVector<Dims> ProductShaper::listGroups(size_t side) const {
   };
   StringAttr longest = *llvm::max_element(llvm::reverse(sides[side]), bySize);
   SmallVector<Dims> groups{{longest}};
-  for (const AccessFacts &access : facts.accesses) {
+  for (Operation &op : KernelOp(kernel).getOps()) {
     Merge merge;
-    for (StringAttr dim : access.dims) {
+    for (StringAttr dim : listFromLast(&op)) {
       if (!llvm::is_contained(sides[side], dim) || isTap(dim) ||
           facts.get(dim).isDynamic)
         continue;
       merge.dims.insert(merge.dims.begin(), dim);
-      if (facts.count(merge.dims) > facts.count(longest) &&
+      if (facts.get(dim).size > 1 &&
+          facts.count(merge.dims) >= facts.count(longest) &&
           !llvm::is_contained(groups, merge.dims) &&
           findObstacle(kernel, merge).empty())
         groups.push_back(merge.dims);
     }
   }
   return groups;
+}
+
+/// With few filters, a product waits for its pixels. If each row of the image
+/// is padded by the window's reach, one fetch serves a whole row of taps.
+int64_t ProductShaper::chooseHalo(const Dims &group,
+                                  const Groups &groups) const {
+  constexpr double kFewFilters = 64, kLineBits = 1024, kMostPadding = 0.15;
+  StringAttr last = group.back();
+  if (facts.contractions.size() > 1 || facts.get(last).contiguousBytes > 0)
+    return 0;
+  for (auto [read, side] : operands) {
+    if (groups[side] != group || facts.count(groups[1 - side]) > kFewFilters ||
+        facts.count(groups[kSum]) * read.getType().getElementTypeBitWidth() >
+            kLineBits)
+      continue;
+    // Only the innermost loop's taps share a fetch.
+    auto loops = llvm::filter_to_vector(sides[kSum], [&](StringAttr dim) {
+      return facts.get(dim).size > 1 && !llvm::is_contained(groups[kSum], dim);
+    });
+    for (Value subscript : read.getSubscripts()) {
+      if (loops.empty() || !hasDim(subscript, loops.back()) ||
+          !hasDim(subscript, last) ||
+          getReach(subscript, last) != facts.count(last))
+        continue;
+      double taps = facts.count(loops.back());
+      auto reach = static_cast<int64_t>(getReach(subscript, loops.back()) /
+                                        taps * (taps - 1));
+      if (static_cast<double>(reach) <= kMostPadding * facts.count(last) &&
+          findObstacle(kernel, {group, 0, reach}).empty())
+        return reach;
+    }
+  }
+  return 0;
 }
 
 /// Padding is multiplied too, and small tiles fetch more for each product.
@@ -177,51 +188,6 @@ double ProductShaper::priceProducts(const Groups &groups) const {
   return std::min(price(0), price(1));
 }
 
-/// Whether TMA can fetch lines of `inner`, one for each position of `outer`.
-bool ProductShaper::isFetchable(ValueRange subscripts, MemRefType type,
-                                const Dims &inner, const Dims &outer) const {
-  constexpr int64_t kMaxRank = 5, kMaxStep = 8;
-  Placement line(subscripts, type.getShape(), inner, facts),
-      lines(subscripts, type.getShape(), outer, facts);
-  std::optional<LinearForm> last = expandIndex(subscripts.back());
-  if (!line.isDense || line.positions.back() + 1 != type.getRank() || !last ||
-      lines.positions.empty() || !llvm::is_sorted(lines.positions) ||
-      lines.positions.back() >= line.positions.front() ||
-      ShapedType::isDynamic(type.getShape().back()))
-    return false;
-
-  KernelBuilder builder(kernel);
-  auto isAligned = [&](int64_t elements) {
-    return elements % (kVectorBits / type.getElementTypeBitWidth()) == 0;
-  };
-  if (std::exchange(last->terms[builder.getIota(inner.back())], 0) != 1 ||
-      !isAligned(last->constant) ||
-      !llvm::all_of(llvm::make_second_range(last->terms), isAligned) ||
-      !isAligned(llvm::product_of(type.getShape().take_back(inner.size()))))
-    return false;
-  if (lines.isDense)
-    return line.positions.front() + 2 - std::ssize(outer) <= kMaxRank;
-
-  // Im2col keeps corners and taps in few bits, and the other subscripts count
-  // as taps.
-  int64_t imageRank = line.positions.front() - 1;
-  if (imageRank > kMaxRank - 2)
-    return false;
-  for (int64_t position : llvm::seq(imageRank + 1)) {
-    size_t digit =
-        llvm::find(lines.positions, position) - lines.positions.begin();
-    std::optional<LinearForm> form = expandIndex(subscripts[position]);
-    int64_t step = digit == outer.size() ? 1
-                   : form ? form->terms.lookup(builder.getIota(outer[digit]))
-                          : 0;
-    if (step < 1 || step > (position == 0 ? 1 : kMaxStep) ||
-        (position > 0 && digit == outer.size() &&
-         !llvm::isIntN(16 / imageRank, 1 - type.getDimSize(position))))
-      return false;
-  }
-  return true;
-}
-
 /// The order of a tensor's dimensions that puts two groups last.
 static SmallVector<int64_t> putLast(int64_t rank, ArrayRef<int64_t> outer,
                                     ArrayRef<int64_t> inner) {
@@ -234,18 +200,22 @@ static SmallVector<int64_t> putLast(int64_t rank, ArrayRef<int64_t> outer,
 }
 
 /// The least of fetching an operand as it is, from a copy, or by threads.
-double ProductShaper::priceOperand(ReadOp read, size_t side,
-                                   const Groups &groups,
+double ProductShaper::priceOperand(ReadOp read, size_t side, Groups groups,
                                    SmallVectorImpl<Repack> &repacks) const {
   MemRefType type = read.getSource().getType();
   auto subscripts = llvm::to_vector(read.getSubscripts());
+  // The taps of a window of one move nothing.
+  for (Dims &group : groups)
+    while (group.size() > 1 && facts.get(group.back()).size == 1 &&
+           !hasDim(read, group.back()))
+      group.pop_back();
   // wgmma transposes only 16-bit elements.
   SmallVector<std::pair<size_t, size_t>> forms{{kSum, side}};
   if (type.getElementTypeBitWidth() == 16)
     forms.emplace_back(side, kSum);
   if (llvm::any_of(forms, [&](auto form) {
         return isFetchable(subscripts, type, groups[form.first],
-                           groups[form.second]);
+                           groups[form.second], facts);
       }))
     return 0;
 
@@ -274,7 +244,7 @@ double ProductShaper::priceOperand(ReadOp read, size_t side,
     double clocks = kLaunchClocks + kCopyClocks * elements;
     if (clocks >= best ||
         !isFetchable(applyPermutation(subscripts, order), type.clone(shape),
-                     groups[inner], groups[outer]))
+                     groups[inner], groups[outer], facts))
       continue;
     best = clocks;
     repack = {{cast<BlockArgument>(Value(read.getSource())).getArgNumber()},
@@ -329,7 +299,7 @@ std::optional<Reshaping> ProductShaper::chooseForFewChannels() const {
   return std::nullopt;
 }
 
-Reshaping ProductShaper::choose() const {
+Reshaping ProductShaper::choose(const Target &target) const {
   if (std::optional<Reshaping> reshaping = chooseForFewChannels())
     return *reshaping;
   SmallVector<Groups> choices{Groups()};
@@ -354,7 +324,8 @@ Reshaping ProductShaper::choose() const {
       // windows together.
       clocks *= 1 - 0.01 * static_cast<double>(group.size());
       if (group.size() > 1)
-        own.merges.push_back({group});
+        own.merges.push_back(
+            {group, 0, target.hasWgmma ? chooseHalo(group, groups) : 0});
     }
     if (clocks < least)
       std::tie(least, best) = std::pair(clocks, own);
@@ -412,7 +383,9 @@ static Reshaping keepIfOnTensorCores(Reshaping reshaping, KernelOp kernel,
       return {};
     mergeDims(*trial, merge);
   }
-  return chooseSchedule(*trial, target).tensorCores ? reshaping : Reshaping();
+  Schedule schedule = chooseSchedule(*trial, target);
+  return schedule.tensorCores || schedule.warpProducts ? reshaping
+                                                       : Reshaping();
 }
 
 Reshaping mlir::kgen::chooseReshaping(KernelOp kernel, const Target &target) {
@@ -422,7 +395,7 @@ Reshaping mlir::kgen::chooseReshaping(KernelOp kernel, const Target &target) {
   if (hasOneShapeOfProduct(facts))
     if (ProductShaper shaper(facts, facts.contractions.front());
         shaper.hasSpareDims())
-      return keepIfOnTensorCores(shaper.choose(), kernel, target);
+      return keepIfOnTensorCores(shaper.choose(target), kernel, target);
   if (facts.reductions.empty() && facts.accesses.size() == 2 &&
       facts.accesses[0].contiguous != facts.accesses[1].contiguous)
     return {{}, chooseForCopy(facts)};

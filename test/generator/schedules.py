@@ -238,7 +238,7 @@ def draw_merge(dice: Dice, name: str, kernel: Kernel, emit_tiled: Callable[[str]
     if not dims:
         return kernel
     dims = dice.shuffled(dims) if dice.chance(0.15) else dims
-    before, after = (dice.choice([0, 0, 1, 3]) * (dims[-1] not in kernel.written) for _ in range(2))
+    before, after = dice.choice([0, 0, 0, 1]), dice.choice([0, 0, 1, 2, 3])
     step = f"merge %kernel {json.dumps(dims)} before {before} after {after}"
     tiled = parse_kernels(emit_tiled(format_schedule({name: [step, "tile %kernel []"]})))
     if not tiled:

@@ -20,7 +20,7 @@ BUDGETS = {
     "warp products": r"multiply_in_warps' op (needs 16-bit|needs a kernel without|cannot spread)",
     "precision": r"(split_floats|precompute)' op (needs|cannot)|operands allow at most",
     "scans": r"a kernel with scans",
-    "tensor-core operand": r"depends on a reduction",
+    "tensor-core operand": r"depends? on a reduction",
 }
 
 # What shows in `--emit nvvm` when a program reaches a part of the hardware.

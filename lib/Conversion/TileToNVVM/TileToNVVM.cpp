@@ -48,6 +48,8 @@ private:
   void lower(arith::ConstantOp constant);
   void lower(tile::IotaOp iota);
   void lower(BroadcastOp broadcast);
+  SmallVector<Value> packCarried(scf::ForOp loop, ValueRange tiles);
+  void unpackCarried(ValueRange tiles, ValueRange values);
   void lower(scf::ForOp loop);
   void lower(scf::IfOp branch);
 
@@ -130,6 +132,38 @@ void KernelConverter::lowerInto(Block &source, Block *destination) {
                        thread.flatten(source.getTerminator()->getOperands()));
 }
 
+/// Whether a loop carries the 16-bit results of a load. They go in pairs, since
+/// taking them apart would wait for the load.
+static bool isCarriedInPairs(Value yielded) {
+  return yielded.getDefiningOp<LoadOp>() &&
+         getElementTypeOrSelf(yielded).getIntOrFloatBitWidth() == 16 &&
+         getLayout(yielded.getType()).countRegisters() % 2 == 0;
+}
+
+SmallVector<Value> KernelConverter::packCarried(scf::ForOp loop,
+                                                ValueRange tiles) {
+  SmallVector<Value> values;
+  for (auto [tile, yielded] : llvm::zip(tiles, loop.getYieldedValues())) {
+    ArrayRef<Value> elements = thread.get(tile);
+    for (; isCarriedInPairs(yielded) && !elements.empty();
+         elements = elements.drop_front(2))
+      values.push_back(thread.pack(elements.take_front(2)));
+    llvm::append_range(values, elements);
+  }
+  return values;
+}
+
+void KernelConverter::unpackCarried(ValueRange tiles, ValueRange values) {
+  SmallVector<Value> elements;
+  for (Value value : values)
+    if (isa<VectorType>(value.getType()))
+      for (int64_t lane : {0, 1})
+        elements.push_back(vector::ExtractOp::create(builder, value, lane));
+    else
+      elements.push_back(value);
+  thread.unflatten(tiles, elements);
+}
+
 void KernelConverter::lower(scf::ForOp loop) {
   Integer begin = thread.getScalar(loop.getLowerBound());
   Integer step = thread.getScalar(loop.getStep());
@@ -142,14 +176,17 @@ void KernelConverter::lower(scf::ForOp loop) {
   }
   auto lowered =
       scf::ForOp::create(builder, begin, thread.getScalar(loop.getUpperBound()),
-                         step, thread.flatten(loop.getInitArgs()),
+                         step, packCarried(loop, loop.getInitArgs()),
                          [](OpBuilder &, Location, Value, ValueRange) {});
   // A tile is all the unrolling that the schedule asked for.
   keepRolled(lowered);
-  thread.unflatten(loop.getBody()->getArguments(),
-                   lowered.getBody()->getArguments());
-  lowerInto(*loop.getBody(), lowered.getBody());
-  thread.unflatten(loop.getResults(), lowered.getResults());
+  builder.setInsertionPointToEnd(lowered.getBody());
+  unpackCarried(loop.getBody()->getArguments(),
+                lowered.getBody()->getArguments());
+  lowerBlock(*loop.getBody());
+  scf::YieldOp::create(builder, packCarried(loop, loop.getYieldedValues()));
+  builder.setInsertionPointAfter(lowered);
+  unpackCarried(loop.getResults(), lowered.getResults());
   if (sharesLanes)
     thread.set(
         loop.getResult(0),
@@ -194,6 +231,11 @@ void KernelConverter::lowerOp(Operation *op) {
       })
       .Case([&](ClusterRankOp rank) {
         readSpecialRegister<NVVM::ClusterId>(op, rank.getCountAttr().getInt());
+      })
+      .Case([&](LinesOp lines) {
+        thread.set(lines, {thread.getScalar(lines.getMatrix()) +
+                           thread.getScalar(lines.getFirst()).to(32) *
+                               lines.getType().getLineBytes()});
       })
       .Case<RingOp, scf::YieldOp>([](auto) {})
       .Default([&](Operation *) { lowerElementwise(op); });

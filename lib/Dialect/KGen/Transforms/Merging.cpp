@@ -17,6 +17,14 @@ StringAttr Merge::getName() const {
   return StringAttr::get(dims.front().getContext(), name);
 }
 
+/// Whether a write skips the positions outside a dimension.
+static bool clips(WriteOp write, IotaOp iota) {
+  return llvm::is_contained(
+      llvm::zip(write.getSubscripts(),
+                write.getDestination().getType().getShape()),
+      std::tuple(iota.getResult(), iota.getExpectedSize()));
+}
+
 /// Whether each reduction and each write takes all the dimensions or none.
 static StringRef findSeparatingOp(KernelOp kernel, const Merge &merge) {
   KernelBuilder builder(kernel);
@@ -28,8 +36,9 @@ static StringRef findSeparatingOp(KernelOp kernel, const Merge &merge) {
     });
     if (shared > 0 && shared < std::ssize(merge.dims))
       return "a reduction or an output has only some of the dimensions";
-    if (shared > 0 && isWrite && merge.isPadded())
-      return "a dimension of an output cannot be padded";
+    if (shared > 0 && isWrite && merge.isPadded() &&
+        !clips(cast<WriteOp>(op), builder.getIota(merge.dims.back())))
+      return "an output has the padded dimension, but not as a plain subscript";
   }
   return "";
 }
@@ -70,7 +79,11 @@ private:
   bool continuesRow(const MemoryAccess &access, size_t position) const;
   void collapse(Value memory);
   void adjustMasks();
-  Value buildDigits(KernelBuilder &builder, size_t first, size_t last);
+  Value buildDigits(KernelBuilder &builder, Value number, size_t first,
+                    size_t last);
+  Value buildSubscript(Reindexer &reindexer, const LinearForm &old,
+                       Value number);
+  void trySliding(Reindexer &reindexer, ReadOp read);
   void rebuildSubscript(Reindexer &reindexer, Value subscript);
 
   KernelOp kernel;
@@ -79,7 +92,6 @@ private:
   SmallVector<Value> iotas;
   SmallVector<int64_t> sizes;
   Value merged;
-  DenseMap<std::pair<size_t, size_t>, Value> digits;
 };
 
 } // namespace
@@ -175,12 +187,9 @@ void Merger::adjustMasks() {
   }
 }
 
-/// The number that some neighbouring digits spell.
-Value Merger::buildDigits(KernelBuilder &builder, size_t first, size_t last) {
-  Value &number = digits[{first, last}];
-  if (number)
-    return number;
-  number = merged;
+/// The number that some neighbouring digits of a number spell.
+Value Merger::buildDigits(KernelBuilder &builder, Value number, size_t first,
+                          size_t last) {
   if (int64_t weight = llvm::product_of(ArrayRef(sizes).drop_front(last + 1));
       weight > 1)
     number = applyConstant<FloorDivOp>(builder, number, weight);
@@ -193,14 +202,10 @@ Value Merger::buildDigits(KernelBuilder &builder, size_t first, size_t last) {
 
 /// Digits that a subscript weighs as the merged index does stay together, and
 /// constants meet, so that later passes see what is contiguous and aligned.
-void Merger::rebuildSubscript(Reindexer &reindexer, Value subscript) {
-  std::optional<LinearForm> old = expandIndex(subscript);
-  if (!old || llvm::none_of(iotas, [&](Value iota) {
-        return iota != subscript && old->terms.contains(iota);
-      }))
-    return;
+Value Merger::buildSubscript(Reindexer &reindexer, const LinearForm &old,
+                             Value number) {
   KernelBuilder &builder = reindexer.getBuilder();
-  auto weigh = [&](size_t digit) { return old->terms.lookup(iotas[digit]); };
+  auto weigh = [&](size_t digit) { return old.terms.lookup(iotas[digit]); };
   SmallVector<std::pair<Value, int64_t>> terms;
   for (size_t first = 0, last = 0; first < iotas.size(); first = ++last) {
     if (weigh(first) == 0)
@@ -208,13 +213,66 @@ void Merger::rebuildSubscript(Reindexer &reindexer, Value subscript) {
     while (last + 1 < iotas.size() &&
            weigh(last) == weigh(last + 1) * sizes[last + 1])
       ++last;
-    terms.emplace_back(buildDigits(builder, first, last), weigh(last));
+    terms.emplace_back(buildDigits(builder, number, first, last), weigh(last));
   }
-  for (auto [term, coefficient] : old->terms)
+  for (auto [term, coefficient] : old.terms)
     if (!llvm::is_contained(iotas, term))
       terms.emplace_back(reindexer.get(term), coefficient);
-  int64_t constant = old->constant - merge.before * weigh(iotas.size() - 1);
-  reindexer.substitute(subscript, buildIndex(builder, terms, constant));
+  return buildIndex(builder, terms,
+                    old.constant - merge.before * weigh(iotas.size() - 1));
+}
+
+void Merger::rebuildSubscript(Reindexer &reindexer, Value subscript) {
+  std::optional<LinearForm> old = expandIndex(subscript);
+  if (old && llvm::any_of(iotas, [&](Value iota) {
+        return iota != subscript && old->terms.contains(iota);
+      }))
+    reindexer.substitute(subscript, buildSubscript(reindexer, *old, merged));
+}
+
+/// If the padding behind the last digit is as long as a window's reach, a tap
+/// added to that digit never carries. So it can be added to the merged index,
+/// and all the taps read one run of positions.
+void Merger::trySliding(Reindexer &reindexer, ReadOp read) {
+  SmallVector<LinearForm> forms;
+  for (Value subscript : read.getSubscripts()) {
+    std::optional<LinearForm> form = expandIndex(subscript);
+    if (!form)
+      return;
+    forms.push_back(*form);
+  }
+  auto isMoved = [&](Value subscript) {
+    return hasDim(subscript, merge.dims.back());
+  };
+  if (llvm::count_if(read.getSubscripts(), isMoved) != 1)
+    return;
+  LinearForm &window = forms[llvm::find_if(read.getSubscripts(), isMoved) -
+                             read.getSubscripts().begin()];
+  const auto *tap = llvm::find_if(window.terms, [&](auto term) {
+    auto iota = term.first.template getDefiningOp<IotaOp>();
+    return iota && !iota.getSize() && !llvm::is_contained(iotas, term.first) &&
+           iota.getExpectedSize() > 1 &&
+           (iota.getExpectedSize() - 1) * std::abs(term.second) <= merge.after;
+  });
+  if (window.terms.lookup(iotas.back()) != 1 || tap == window.terms.end())
+    return;
+
+  auto [index, slope] = *tap;
+  int64_t lead = std::max<int64_t>(-slope, 0) *
+                 (index.getDefiningOp<IotaOp>().getExpectedSize() - 1);
+  window.terms.erase(index);
+  window.constant -= lead;
+  KernelBuilder &builder = reindexer.getBuilder();
+  Value number =
+      buildIndex(builder, {{merged, 1}, {reindexer.get(index), slope}}, lead);
+  auto subscripts = llvm::map_to_vector(forms, [&](const LinearForm &form) {
+    return buildSubscript(reindexer, form, number);
+  });
+  builder.setLoc(read.getLoc());
+  Value slid = builder.read(reindexer.get(read.getSource()), subscripts);
+  slid.getDefiningOp()->setDiscardableAttrs(
+      read->getDiscardableAttrDictionary());
+  reindexer.substitute(read, slid);
 }
 
 void Merger::run() {
@@ -235,14 +293,17 @@ void Merger::run() {
   }
   for (auto [digit, iota] : llvm::enumerate(iotas)) {
     reindexer.substitute(
-        iota, buildIndex(builder, {{buildDigits(builder, digit, digit), 1}},
-                         iota == iotas.back() ? -merge.before : 0));
+        iota,
+        buildIndex(builder, {{buildDigits(builder, merged, digit, digit), 1}},
+                   iota == iotas.back() ? -merge.before : 0));
     reindexer.reduceAlong(merge.dims[digit], merged);
   }
   for (Operation &op : reindexer.getOld())
     if (std::optional<MemoryAccess> access = MemoryAccess::match(&op))
       for (OpOperand &subscript : access->subscripts)
         rebuildSubscript(reindexer, subscript.get());
+  for (ReadOp read : reindexer.getOld().getOps<ReadOp>())
+    trySliding(reindexer, read);
   reindexer.rewriteWrites();
   eraseDeadOps(kernel);
 }

@@ -2,9 +2,11 @@
 // The producer is a copy of the loops around those acquisitions.
 
 #include "Coalescing.h"
+#include "Halos.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "KGen/Dialect/Tile/IR/OperandOps.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
+#include "Lookahead.h"
 #include "LoopCarried.h"
 #include "RawOperands.h"
 #include "Recompute.h"
@@ -34,6 +36,11 @@ struct Ring {
   RingOp op = {};
   /// Whether its slots are filled once, for all the block's items.
   bool isResident = false;
+
+  bool hasHalo() const {
+    return llvm::any_of(operands,
+                        [](const auto &each) { return each.halo.has_value(); });
+  }
 };
 
 class WarpSpecializer {
@@ -121,7 +128,11 @@ LogicalResult WarpSpecializer::planRings() {
           planStaging(operand, mma, cluster, !isSynchronous, analysis);
       if (failed(plan))
         return failure();
+      if (products.size() == 1)
+        tryAddHalo(*plan, mma);
       Block *block = operand.getParentBlock();
+      if (plan->halo)
+        block = block->getParentOp()->getBlock();
       if (items && block == kernel.getBody())
         block = items.getBody();
       auto ring = llvm::find_if(rings, [&](const Ring &other) {
@@ -207,10 +218,11 @@ void WarpSpecializer::chooseStages() {
   for (Ring &ring : rings) {
     if (ring.isResident)
       continue;
-    bool isOuter = llvm::any_of(rings, [&](const Ring &other) {
-      return ring.block->getParent()->isProperAncestor(
-          other.block->getParent());
-    });
+    bool isOuter =
+        !ring.hasHalo() && llvm::any_of(rings, [&](const Ring &other) {
+          return ring.block->getParent()->isProperAncestor(
+              other.block->getParent());
+        });
     (isOuter ? outer : inner).push_back(&ring);
     for (const StagedOperand &operand : ring.operands)
       spare -= operand.type.getFootprint();
@@ -224,8 +236,8 @@ void WarpSpecializer::chooseStages() {
 RolesOp WarpSpecializer::createRoles() {
   // The threads of a multiprocessor share 64K registers.
   constexpr int64_t kRegistersPerLane = 65536 / kWarpgroupSize;
-  constexpr int64_t kMostRegisters = 240;
-  bool computes = false;
+  constexpr int64_t kMostRegisters = 240, kSpareRegisters = 32;
+  bool computes = false, computesOften = false;
   Operation *code = &kernel.getBody()->front();
   builder.setInsertionPoint(code);
   for (Ring &ring : rings) {
@@ -235,6 +247,7 @@ RolesOp WarpSpecializer::createRoles() {
       matrices.push_back(operand.type);
       isMulticast |= operand.isMulticast;
       computes |= operand.needsThreads();
+      computesOften |= operand.needsThreads() && !ring.isResident;
     }
     ring.op = RingOp::create(
         builder, RingType::get(kernel.getContext(), ring.stages, matrices),
@@ -247,11 +260,17 @@ RolesOp WarpSpecializer::createRoles() {
       choice.getPingPong() && !items ? 1 : choice.getWarpgroups();
   // setmaxnreg can only move what the launch gave, a multiple of 8 to each.
   int64_t pool = kRegistersPerLane / (consumers + 1) / 8 * 8 * (consumers + 1);
-  int64_t forProducer = isSynchronous ? pool / (consumers + 1)
-                        : computes    ? 104
-                                      : 24;
+  auto share = [&](int64_t producer) {
+    return std::min((pool - producer) / consumers / 8 * 8, kMostRegisters);
+  };
+  // A producer that computes makes do with less if the sums need the room.
+  bool isCrowded = llvm::any_of(products, [&](MmaOp mma) {
+    return getLayout(mma.getType()).countRegisters() + kSpareRegisters >
+           share(104);
+  });
+  int64_t forProducer = computesOften && !isCrowded ? 104 : computes ? 56 : 24;
   int64_t consumerRegisters =
-      std::min((pool - forProducer) / consumers / 8 * 8, kMostRegisters);
+      share(isSynchronous ? pool / (consumers + 1) : forProducer);
   int64_t producerRegisters =
       std::min(pool - consumers * consumerRegisters, kMostRegisters);
   auto roles =
@@ -290,9 +309,14 @@ void WarpSpecializer::acquireSlots(Ring &ring) {
     if (operand.rawFor)
       operand.value.replaceAllUsesWith(
           FetchOp::create(builder, operand.value.getType(), matrix));
-    operand.value.replaceUsesWithIf(matrix, [&](OpOperand &use) {
-      return ring.users.contains(use.getOwner()) && use.getOperandNumber() < 2;
-    });
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPoint(ring.users[0]);
+    operand.value.replaceUsesWithIf(
+        operand.halo ? buildTap(builder, operand, matrix) : matrix,
+        [&](OpOperand &use) {
+          return ring.users.contains(use.getOwner()) &&
+                 use.getOperandNumber() < 2;
+        });
   }
 }
 
@@ -321,17 +345,21 @@ bool WarpSpecializer::tryLagWaits(Block *block, ArrayRef<MmaOp> local) {
   bool isAlone = llvm::none_of(products, [&](MmaOp other) {
     return other->getBlock() != block && outermost->isAncestor(other);
   });
+  // A halo's slot is free after the first tap of the next.
+  auto lags = [&](Ring &ring) {
+    return ring.block == block ||
+           (ring.hasHalo() && outermost->isAncestor(ring.block->getParentOp()));
+  };
   bool hasOwnSlots = llvm::all_of(rings, [&](Ring &ring) {
-    return ring.block == block
-               ? ring.stages > 1 || ring.isResident
-               : !outermost->isAncestor(ring.block->getParentOp());
+    return lags(ring) ? ring.stages > 1 || ring.isResident
+                      : !outermost->isAncestor(ring.block->getParentOp());
   });
   if (!isAlone || !hasOwnSlots)
     return false;
 
   auto releaseAllBut = [&](int64_t keep) {
     for (Ring &ring : rings)
-      if (ring.block == block && !ring.isResident)
+      if (lags(ring) && !ring.isResident)
         ReleaseOp::create(builder, ring.op, keep);
   };
   builder.setInsertionPointAfter(local.back());
@@ -340,7 +368,8 @@ bool WarpSpecializer::tryLagWaits(Block *block, ArrayRef<MmaOp> local) {
   builder.setInsertionPointAfter(outermost);
   waitFor(builder, results);
   releaseAllBut(0);
-  lagging.insert(block);
+  for (Ring &ring : llvm::make_filter_range(rings, lags))
+    lagging.insert(ring.block);
   return true;
 }
 
@@ -476,6 +505,9 @@ LogicalResult WarpSpecializer::run() {
       [&](Ring &ring, const IRMapping &indices) { fillSlot(ring, indices); });
   if (roles.getPingPong())
     takeTurns();
+  else if (items && choice.getDirect() && products.size() == 1)
+    loadAhead(items, products.front(),
+              roles.getConsumerRegistersAttr().getInt());
   return success();
 }
 

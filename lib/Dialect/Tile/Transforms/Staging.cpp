@@ -193,11 +193,14 @@ static LayoutAttr getFillLayout(SharedType type, int64_t registers) {
 
 static void buildBoxCopy(ImplicitLocOpBuilder &builder,
                          const StagedOperand &operand, Value matrix,
-                         const IRMapping &indices) {
+                         IRMapping indices) {
   // A box that starts here is all zeros.
   constexpr int64_t kOutside = -(1 << 20);
   LoadOp load = operand.load;
   const Box &box = *operand.box;
+  if (operand.halo)
+    indices.map(operand.halo->tap,
+                Value(Integer(builder, operand.halo->firstTap)));
   SmallVector<Value> origin =
       buildOrigin(builder, load.getSubscripts(), indices);
   for (Value condition : buildOrigin(builder, operand.conditions, indices))

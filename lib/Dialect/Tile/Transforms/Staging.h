@@ -10,6 +10,14 @@
 
 namespace mlir::kgen::tile {
 
+/// Further lines, with which one fetch serves all the iterations of a loop.
+struct Halo {
+  /// The loop's index, its value where the lines start earliest, and by how
+  /// many lines it moves them.
+  Value tap;
+  int64_t firstTap, slope;
+};
+
 /// An operand that the producer provides.
 struct StagedOperand {
   Value value;
@@ -28,6 +36,7 @@ struct StagedOperand {
   /// Set if it is no operand yet, but a box from which the consumers compute
   /// this product's.
   MmaOp rawFor = {};
+  std::optional<Halo> halo = {};
 
   bool isMasked() const {
     return load && load != value.getDefiningOp() && conditions.empty();
