@@ -10,7 +10,7 @@
 #include "LoopCarried.h"
 #include "RawOperands.h"
 #include "Recompute.h"
-#include "Staging.h"
+#include "Rings.h"
 
 namespace mlir::kgen::tile {
 #define GEN_PASS_DEF_SPECIALIZEWARPSPASS
@@ -23,26 +23,6 @@ using namespace mlir::kgen::tile;
 
 namespace {
 
-/// The operands that travel in one slot.
-struct Ring {
-  /// The block that takes one slot each time it runs.
-  Block *block;
-  /// Products that depend on one another need their operands at different
-  /// times.
-  int phase;
-  SmallVector<StagedOperand> operands = {};
-  SetVector<Operation *> users = {};
-  int64_t stages = 1;
-  RingOp op = {};
-  /// Whether its slots are filled once, for all the block's items.
-  bool isResident = false;
-
-  bool hasHalo() const {
-    return llvm::any_of(operands,
-                        [](const auto &each) { return each.halo.has_value(); });
-  }
-};
-
 class WarpSpecializer {
 public:
   WarpSpecializer(KernelOp kernel, TensorCoresAttr choice,
@@ -54,8 +34,6 @@ private:
   using SlotFn = function_ref<void(Ring &, const IRMapping &)>;
 
   LogicalResult planRings();
-  int64_t keepResident(int64_t spare);
-  void chooseStages();
   RolesOp createRoles();
   void acquireSlots(Ring &ring);
   void waitForProducts(Block *block);
@@ -144,92 +122,6 @@ LogicalResult WarpSpecializer::planRings() {
     }
   }
   return success();
-}
-
-/// The shared memory that the lowering will need besides the rings, at most.
-static int64_t countReservedBytes(KernelOp kernel, TensorCoresAttr choice) {
-  constexpr int64_t kBarrierBytes = 1024;
-  int64_t staging = 0, exchange = 0;
-  if (!storesAfterProducts(kernel))
-    staging = choice.getWarpgroups() * kStagingBytesPerWarpgroup;
-  kernel.walk([&](ReduceOp reduce) {
-    if (getTileSize(reduce.getType(0), choice.getRows()) == 1)
-      for (Type part : reduce.getResultTypes())
-        exchange += 2 * getLayout(part).countRegisters() * sizeof(int64_t) *
-                    (choice.getWarpgroups() + 1) * kWarpgroupSize;
-  });
-  return kBarrierBytes + staging + exchange;
-}
-
-/// If all items of one product share an operand, and it leaves the other room
-/// for a pipeline, gives it a ring that holds all of it. Gives that ring's
-/// bytes.
-int64_t WarpSpecializer::keepResident(int64_t spare) {
-  constexpr int64_t kLeastStages = 4;
-  if (!items || products.size() != 1)
-    return 0;
-  for (Ring &ring : rings) {
-    for (StagedOperand &operand : ring.operands) {
-      int64_t slots = countSharedTiles(operand.value, ring.block, items);
-      int64_t bytes = slots * operand.type.getFootprint(), otherBytes = 0;
-      for (Ring &each : rings)
-        for (const StagedOperand &other : each.operands)
-          otherBytes += &other == &operand ? 0 : other.type.getFootprint();
-      if (slots == 0 ||
-          bytes + std::max(choice.getStages(), kLeastStages) * otherBytes >
-              spare)
-        continue;
-      operand.isMulticast = false;
-      Ring kept{.block = ring.block,
-                .phase = ring.phase,
-                .operands = {operand},
-                .stages = slots,
-                .isResident = true};
-      ring.operands.erase(&operand);
-      llvm::erase_if(rings, [](Ring &each) { return each.operands.empty(); });
-      rings.push_back(std::move(kept));
-      return bytes;
-    }
-  }
-  return 0;
-}
-
-/// The rings of the innermost loops are deepened first. An operand that lasts
-/// through an inner loop is needed seldom, and gets a second slot if one is
-/// left.
-void WarpSpecializer::chooseStages() {
-  constexpr int64_t kMaxStages = 8;
-  int64_t spare = sharedBytes - countReservedBytes(kernel, choice);
-  spare -= keepResident(spare);
-  auto deepen = [&](ArrayRef<Ring *> group, int64_t most, bool mustFit) {
-    int64_t bytes = 0;
-    for (Ring *ring : group)
-      for (const StagedOperand &operand : ring->operands)
-        bytes += operand.type.getFootprint();
-    int64_t extra = mustFit && bytes > 0
-                        ? std::clamp<int64_t>(spare / bytes, 0, most - 1)
-                        : most - 1;
-    spare -= extra * bytes;
-    for (Ring *ring : group)
-      ring->stages += extra;
-  };
-
-  SmallVector<Ring *> inner, outer;
-  for (Ring &ring : rings) {
-    if (ring.isResident)
-      continue;
-    bool isOuter =
-        !ring.hasHalo() && llvm::any_of(rings, [&](const Ring &other) {
-          return ring.block->getParent()->isProperAncestor(
-              other.block->getParent());
-        });
-    (isOuter ? outer : inner).push_back(&ring);
-    for (const StagedOperand &operand : ring.operands)
-      spare -= operand.type.getFootprint();
-  }
-  bool isOpen = choice.getStages() == 0;
-  deepen(inner, isOpen ? kMaxStages : choice.getStages(), /*mustFit=*/isOpen);
-  deepen(outer, items ? 2 : 1, /*mustFit=*/true);
 }
 
 /// Allocates the rings, and moves the kernel's code to the consumer.
@@ -486,7 +378,7 @@ LogicalResult WarpSpecializer::run() {
       kernel.walk(
           [&](StoreOp store) { stage(store, choice.getRows(), analysis); });
 
-  chooseStages();
+  chooseStages(rings, kernel, choice, sharedBytes, items, products.size() == 1);
   RolesOp roles = createRoles();
   for (Ring &ring : rings)
     acquireSlots(ring);
