@@ -12,7 +12,7 @@ def to_first(t):
 
 
 def layer(name, n, h, c, k, r, stride=1, dilation=1, groups=1, rank=2, first=False, pad=None):
-    """A convolution alone, so that the peer is one call of cuDNN. `first` puts the channels of every tensor before the image."""
+    """A convolution with no epilogue. `first` puts the channels of every tensor before the image."""
     pad = dilation * (r // 2) if pad is None else pad
     pixels, taps = list("opq"[-rank:]), list("trs"[-rank:])
     places = [f"{stride}*{p} + {dilation}*{t} - {pad}" for p, t in zip(pixels, taps)]
