@@ -137,7 +137,8 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
         if not columns or not summed:
             return []
         if not any(dim in tile for dim in summed):
-            tile[pick(summed)] = dice.choice([16, 48, 64, 64, 64, 64, 64, 128, 128] if kernel.operand_bits > 8 else [32, 128, 128, 128, 256])
+            depths = [16, 48, 64, 64, 64, 64, 64, 128, 128] if kernel.operand_bits > 8 else [32, 128, 128, 128, 256]
+            tile[pick(summed)] = dice.choice(depths)
         if not any(dim in tile for dim in columns):
             sizes = [16, 48, 64, 64, 64, 80, 128, 128, 128, 176, 192, 256]
             tile[pick(columns)] = dice.choice(sizes + ([8, 24, 72] if len(kernel.products) == 1 else []))
