@@ -235,16 +235,17 @@ Error Ring::readState(StringRef name, MutableArrayRef<char> to) {
 
 void Ring::watch() {
   std::unique_lock lock(mutex);
-  Clock::time_point progress = Clock::now();
-  for (std::pair<int64_t, int64_t> seen; state < RingState::Terminated;
+  // Silence is counted in turns, which stop while others hold the kernel back.
+  Seconds silence{};
+  for (int64_t seen = 0; state < RingState::Terminated;
        terminated.wait_for(lock, watchdogPeriod)) {
     startIfNeeded();
-    // A launch counts as progress, since the kernel may have been held back.
-    std::pair counts(queue->countProcessed(), kernel->countLaunches());
-    if (std::exchange(seen, counts) != counts || state != RingState::Active ||
-        counts.first == queue->countSent())
-      progress = Clock::now();
-    failIfStuck(Clock::now() - progress);
+    int64_t processed = queue->countProcessed();
+    bool isWaiting = std::exchange(seen, processed) == processed &&
+                     processed < queue->countSent() &&
+                     state == RingState::Active;
+    silence = isWaiting ? Seconds(silence + watchdogPeriod) : Seconds();
+    failIfStuck(silence);
   }
 }
 

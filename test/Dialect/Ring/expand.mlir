@@ -32,7 +32,11 @@ llvm.func @grid(%p: !llvm.ptr<1>, %n: i64) attributes {kgen.grid = #kgen.grid<bl
 // -----
 
 // One block needs no counter. A large message is ordered by its tag.
+// Its flag is cleared before the first look, since a launch may inherit it.
 // CHECK-LABEL: llvm.func @alone
+// CHECK:       llvm.store %c0_i32{{.*}} : i32, !llvm.ptr<3>
+// CHECK:       scf.while
+// CHECK:       scf.while
 // CHECK-NOT:   atomicrmw
 // CHECK:       llvm.fence acquire
 // CHECK-NOT:   atomicrmw

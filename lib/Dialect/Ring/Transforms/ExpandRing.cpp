@@ -297,6 +297,11 @@ int64_t Server::expand() {
     stage.erase();
   }
   builder.setInsertionPoint(serve);
+  // Shared memory may still hold the last launch's flags, whose looks had the
+  // same numbers. A launch of one look would then never find its request.
+  crew.when(crew.thread < window, [&] {
+    LLVM::StoreOp::create(builder, crew.i32(0), getMissingFlag(crew.thread));
+  });
   crew.repeatWhile([&] { return receive(); }, [&] { serveOne(); });
   crew.when(crew.isFirstBlock() & crew.isFirstThread(), [&] {
     LLVM::StoreOp::create(
