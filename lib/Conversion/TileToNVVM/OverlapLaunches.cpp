@@ -59,6 +59,13 @@ static void prefetchTensorMaps(LLVM::LLVMFuncOp kernel) {
                              /*predicate=*/Value(), builder.getUnitAttr());
 }
 
+static bool hasInvariantLoad(LLVM::LLVMFuncOp kernel) {
+  auto find = [](LLVM::LoadOp load) {
+    return WalkResult(failure(load.getInvariant()));
+  };
+  return kernel.walk(find).wasInterrupted();
+}
+
 /// LLVM and ptxas take an invariant load to depend on nothing, and may move it
 /// above the wait. They cannot move it above an exit, since it might fault. No
 /// grid has a second dimension, so this one is never taken.
@@ -75,14 +82,15 @@ static void pinLoadsBelow(ImplicitLocOpBuilder &builder) {
 }
 
 /// The next kernel may start once this one's blocks have exited. An earlier
-/// `launch_dependents` gained an H100 at most 0.5%, and cost some one-wave
+/// `launch_dependents` gained an H100 under 1%, and cost some one-wave
 /// grids 2%.
 static void overlap(LLVM::LLVMFuncOp kernel) {
   ImplicitLocOpBuilder builder(kernel.getLoc(),
                                findFirstAccess(kernel.front()));
   NVVM::GriddepcontrolOp::create(builder, NVVM::GridDepActionKind::wait);
 
-  pinLoadsBelow(builder);
+  if (hasInvariantLoad(kernel))
+    pinLoadsBelow(builder);
   prefetchTensorMaps(kernel);
   kernel->setAttr(kStartsEarlyAttrName, builder.getUnitAttr());
 }
