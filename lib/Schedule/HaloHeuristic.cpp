@@ -93,7 +93,7 @@ static int64_t chooseRun(int64_t size, int64_t most) {
     return llvm::divideCeilSigned(size, run) * (run + kHalo);
   };
   int64_t best = 1;
-  for (int64_t run = 2; run <= std::min(most, kLongestRun); ++run)
+  for (int64_t run = 2; run <= most; ++run)
     best = countLoads(run) < countLoads(best) ? run : best;
   return best;
 }
@@ -126,10 +126,13 @@ std::optional<Schedule> mlir::kgen::chooseHaloSchedule(const KernelFacts &facts,
     return false;
   });
 
+  int64_t width =
+      std::max<int64_t>(dealer.schedule.tile.lookup(slides.front().taps), 2);
   int64_t room = kMostTerms / std::max<int64_t>(taps, kLongestRun);
   int64_t vector = std::min(inner.getVectorWidth(kVectorBytes), kLongestRun);
+  // A run should be twice as long as its window.
   if (!slidesAlong(slides, inner.name))
-    while (vector > 1 && room / vector < kShortRun)
+    while (vector > 2 && room / vector < 2 * width)
       vector /= 2;
   else if (vector < kShortRun)
     vector *= chooseRun(inner.size / vector, kLongestRun / vector);
@@ -145,7 +148,9 @@ std::optional<Schedule> mlir::kgen::chooseHaloSchedule(const KernelFacts &facts,
       continue;
     int64_t spare =
         dealer.countTiles(rows) / (target.multiprocessors * kLeastThreads);
-    int64_t run = chooseRun(facts.get(slide.dim).size, std::min(room, spare));
+    int64_t run =
+        chooseRun(facts.get(slide.dim).size,
+                  std::min({room, spare, std::max(kLongestRun, 2 * width)}));
     dealer.setVector(slide.dim, run);
     room /= run;
   }

@@ -174,6 +174,12 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape,
   for (Roles product : products) {
     columns += tile.lookup(product.columns) * countSumRegisters(product.op);
     for (Value operand : product.op.getInputs()) {
+      // The consumers of a chain clear the lines that stored flags rule out.
+      if (auto mask = operand.getDefiningOp<MaskOp>();
+          mask && isChained &&
+          llvm::all_of(mask.getConditions(),
+                       [](Value each) { return each.getDefiningOp<ReadOp>(); }))
+        operand = mask.getValue();
       ReadOp read = getWholeRead(operand);
       isFetched &=
           facts.followsReduction(operand) ||

@@ -49,7 +49,7 @@ static Dims getRows(const KernelFacts &facts) {
   return rows;
 }
 
-/// Each thread keeps a square of a product's results, as large as leaves every
+/// Each thread keeps a block of a product's results, as large as leaves every
 /// multiprocessor its blocks. A long sum's operands go through shared memory,
 /// and a short one's through the L1 cache.
 static Schedule planProduct(const KernelFacts &facts, Product product,
@@ -68,17 +68,22 @@ static Schedule planProduct(const KernelFacts &facts, Product product,
     dealer.addThreads(name, threads, threads);
   }
   dealer.fillThreads({product.columns, product.rows}, kBlock);
+  auto grow = [&](StringAttr name, int64_t side) {
+    if (!facts.get(name).isRow ||
+        dealer.countTiles(getRows(facts)) >= 3 * target.multiprocessors)
+      setShare(dealer, name, side);
+  };
   int64_t products =
       llvm::count_if(facts.reductions, [&](Operation *reduction) {
         return llvm::is_contained(getReducedDims(reduction),
                                   product.summed.name);
       });
-  int64_t largest = products == 1 ? 8 : 4;
-  for (int64_t side = 2; side <= largest; side *= 2)
+  for (int64_t side : {2, 4})
     for (StringAttr name : {product.rows, product.columns})
-      if (!facts.get(name).isRow ||
-          dealer.countTiles(getRows(facts)) >= 4 * target.multiprocessors)
-        setShare(dealer, name, side);
+      grow(name, side);
+  // With 8 by 8, the next stage's operands would spill.
+  if (products == 1)
+    grow(product.columns, 8);
   setShare(dealer, product.summed.name, kProductVector);
   if (isStaged)
     dealer.schedule.stage = {product.summed.name, kDepth};

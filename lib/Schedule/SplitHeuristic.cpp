@@ -69,10 +69,13 @@ static double countWaysToFill(const Draft &draft, const Target &target) {
   // A block of a thin product keeps a multiprocessor busy.
   if (draft.schedule.warpProducts)
     threads = kResidentThreads * draft.schedule.cluster;
-  // Threads that carry columns have twice the registers, and each block more
-  // makes more states.
-  int64_t resident =
-      kResidentThreads / (findCarried(draft.facts).empty() ? 1 : 2);
+  // Threads that carry columns, or states of several parts, take twice the
+  // registers.
+  bool isHeavy = !findCarried(draft.facts).empty() ||
+                 llvm::any_of(draft.facts.reductions, [](Operation *op) {
+                   return op->getNumResults() > 2;
+                 });
+  int64_t resident = kResidentThreads / (isHeavy ? 2 : 1);
   bool ownsMultiprocessor = draft.schedule.tensorCores || !target.isGpu;
   // A cluster's threads may fill more than one multiprocessor.
   auto wave = static_cast<double>(
@@ -104,13 +107,19 @@ static Split planSplit(const Draft &draft, const DimFacts &dim, double slack,
                        const Target &target) {
   KernelOp kernel = draft.facts.kernel;
   double bytes = 0, itemBytes = 0, stateBytes = 0, steps = 0, terms = 0;
+  // A merge does not, or it would be split again without end.
+  bool sumsProducts =
+      llvm::any_of(findSplittable(kernel, dim.name), [&](Operation *op) {
+        return isa<linalg::ContractOp>(op) ||
+               draft.facts.followsReduction(op->getOperand(0));
+      });
   for (ReadOp read : kernel.getOps<ReadOp>()) {
     if (!hasDim(read, dim.name))
       continue;
     bytes += draft.countBytes(read);
     itemBytes += draft.countBytes(read) / draft.countItems(getDims(read));
     // A sum of blocks' products has their terms too.
-    if (draft.schedule.tensorCores)
+    if (draft.schedule.tensorCores && sumsProducts)
       terms = std::max(terms, draft.facts.count(llvm::filter_to_vector(
                                   getDims(read), [&](StringAttr each) {
                                     return draft.facts.get(each).isReduced;

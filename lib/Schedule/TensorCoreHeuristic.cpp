@@ -164,6 +164,14 @@ Schedule::Work Pricer::getWork(Shape shape, const Target &target) const {
                       .along = shape.paired ? shape.paired : rows,
                       .cluster = shape.paired ? 2 : 1,
                       .descending = growsAlong(rows, facts.kernel)};
+  // Where each row looks its bounds up, only the hardware can even the items
+  // out.
+  if (work.descending && isChained &&
+      llvm::any_of(KernelOp(facts.kernel).getOps<ReadOp>(), [&](ReadOp read) {
+        return read.getType().getElementType().isInteger() &&
+               llvm::equal(getDims(read), ArrayRef(rows));
+      }))
+    work.blocks = 0;
   if (needsBands())
     work.band = std::max<int64_t>(kBandRows / (shape.rows * work.cluster), 1);
   return work;

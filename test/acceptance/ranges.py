@@ -241,7 +241,7 @@ CASES = [
     # Large enough for kernels that find each row's bounds. Some keys belong to no row, and hold garbage.
     edge(
         "attention_between_gaps",
-        dict(L=1100, H=1, D=64),
+        dict(L=1100, H=2, D=64),
         "q:bf16[L,H,D] k:bf16[L,H,D] v:bf16[L,H,D] asks:i32[L] holds:i32[L] -> o:bf16[L,H,D]",
         softmax_over("[j,h,d]", "L if holds[j] == asks[t]"),
         lambda q, k, v, asks, holds: torch.stack(

@@ -212,7 +212,8 @@ void KernelConverter::lowerOp(Operation *op) {
   TypeSwitch<Operation *>(op)
       .Case<arith::ConstantOp, tile::IotaOp, BroadcastOp, scf::ForOp,
             scf::IfOp>([&](auto each) { lower(each); })
-      .Case<ShareOp, TakeOp>([&](auto each) { tile::lower(each, thread); })
+      .Case<ShareOp, TakeOp, ClearLinesOp>(
+          [&](auto each) { tile::lower(each, thread); })
       .Case<LoadOp, StoreOp, ReduceOp, ScanOp, MmaOp, MmaWaitOp, StashOp,
             HandOverOp, TakeOverOp>(
           [&](auto each) { tile::lower(each, thread); })

@@ -51,7 +51,8 @@ private:
     return count(builder.unite(reduction->getOperands()));
   }
   void addBounds(Operation *reduction, MaskOp mask);
-  void moveTests(double terms);
+  bool isTest(Operation *reduction) const;
+  SmallVector<Value> buildRun(Value equality, IotaOp along);
   std::optional<Comparison> match(Value condition, StringAttr dim) const;
   Value evaluateAt(Value value, IotaOp iota, IRMapping &values);
   IotaOp addChunks(IotaOp iota, int64_t length);
@@ -62,11 +63,14 @@ private:
   KernelOp kernel;
   LaunchOp launch;
   KernelBuilder builder;
-  /// For each chunk of keys, and for each row.
-  SmallVector<Value> extremes, ends;
+  /// The terms of the largest reduction.
+  double terms = 0;
+  /// What three earlier kernels find: for each chunk of keys, for each row from
+  /// those, and for each row from its terms.
+  SmallVector<Value> extremes, ends, tests;
   /// By a condition and a dimension. Reductions that share a loop must share
   /// its bounds.
-  DenseMap<std::pair<Value, StringAttr>, SmallVector<Value>> bounds;
+  DenseMap<std::pair<Value, StringAttr>, SmallVector<Value>> bounds, runs;
 };
 
 } // namespace
@@ -208,59 +212,93 @@ SmallVector<Value> MaskBounder::buildBounds(Comparison comparison) {
           builder.compare(CmpIPredicate::slt, along, locate(last, length))};
 }
 
+/// Conditions that come to the same as an equality: the row's first and last
+/// match, and the equality itself only if others lie between those. For sorted
+/// keys none do, and tiles need not read them at all.
+SmallVector<Value> MaskBounder::buildRun(Value equality, IotaOp along) {
+  SmallVector<Value> matches = bounds.at({equality, along.getDim()});
+  matches.push_back(equality);
+  Value j = along, zero = Integer(builder, int64_t{0}),
+        one = Integer(builder, 1);
+  Value far = Integer(builder, LinearForm::kFar), none = Integer(builder, -1);
+  Value first = builder.reduceWith<arith::MinSIOp>(
+      builder.mask(j, matches, j, far), far, j);
+  Value last = builder.reduceWith<arith::MaxSIOp>(
+      builder.mask(j, matches, j, none), none, j);
+  Value count = builder.reduceWith<arith::AddIOp>(
+      builder.mask(one, matches, j, zero), zero, j);
+  Value slack = builder.apply<arith::SubIOp>(
+      {builder.apply<arith::SubIOp>({last, first}), count});
+  tests.append({first, last, slack});
+  Value isUnbroken = builder.compare(CmpIPredicate::slt, slack, zero);
+  return {builder.compare(CmpIPredicate::sge, j, first),
+          builder.compare(CmpIPredicate::sle, j, last),
+          builder.apply<arith::OrIOp>({isUnbroken, equality})};
+}
+
 void MaskBounder::addBounds(Operation *reduction, MaskOp mask) {
-  for (Value condition : llvm::to_vector(mask.getConditions())) {
+  SmallVector<Value> conditions;
+  for (Value condition : mask.getConditions()) {
+    SmallVector<Value> replacement{condition};
     for (StringAttr dim : getReducedDims(reduction)) {
       std::optional<Comparison> comparison = match(condition, dim);
       if (!comparison)
         continue;
-      SmallVector<Value> &own = bounds[{condition, dim}];
-      builder.setInsertionPointAfterValue(condition);
-      if (own.empty())
-        own = buildBounds(*comparison);
-      if (!llvm::is_contained(mask.getConditions(), own.front()))
-        mask.getConditionsMutable().append(own);
+      std::pair key(condition, dim);
+      builder.setInsertionPoint(mask);
+      if (!bounds.contains(key))
+        bounds[key] = buildBounds(*comparison);
+      replacement.append(bounds[key]);
+      if (comparison->predicate != CmpIPredicate::eq || isTest(reduction) ||
+          count(getDims(condition)) >= terms)
+        break;
+      if (!runs.contains(key))
+        runs[key] = buildRun(condition, comparison->along);
+      replacement = runs[key];
+      break;
     }
+    llvm::append_range(conditions, replacement);
   }
+  mask.getConditionsMutable().assign(conditions);
 }
 
 /// Whether a row has any term is the same for all heads. Left in the kernel,
 /// such a test would keep them in one block.
-void MaskBounder::moveTests(double terms) {
-  SmallVector<Value> tests;
-  for (linalg::GenericOp op : kernel.getOps<linalg::GenericOp>()) {
-    auto mask = op->getOperand(0).getDefiningOp<MaskOp>();
-    if (isa_and_nonnull<arith::OrIOp>(getMergeOp(op)) && mask &&
-        getDims(mask.getValue()).empty() && countTerms(op) < terms &&
-        llvm::all_of(mask.getConditions(), isElementwise) &&
-        !hasOpenDim(op.getResult(0), builder))
-      tests.push_back(op.getResult(0));
-  }
-  if (!tests.empty())
-    computeEarlier(kernel, launch, tests, "_tests");
+bool MaskBounder::isTest(Operation *reduction) const {
+  auto mask = reduction->getOperand(0).getDefiningOp<MaskOp>();
+  return isa_and_nonnull<arith::OrIOp>(getMergeOp(reduction)) && mask &&
+         getDims(mask.getValue()).empty() && countTerms(reduction) < terms &&
+         llvm::all_of(mask.getConditions(), isElementwise) &&
+         !hasOpenDim(reduction->getResult(0), builder);
 }
 
 void MaskBounder::run() {
-  SmallVector<Operation *> reductions;
-  double terms = 0;
-  for (Operation &op : kernel.getOps()) {
-    if (getReducedDims(&op).empty())
-      continue;
-    reductions.push_back(&op);
-    terms = std::max(terms, countTerms(&op));
+  // Each mask, in order, with a reduction that takes it.
+  SmallVector<std::pair<Operation *, MaskOp>> masks;
+  for (MaskOp mask : kernel.getOps<MaskOp>()) {
+    for (Operation *user : mask->getUsers()) {
+      if (getReducedDims(user).empty())
+        continue;
+      masks.emplace_back(user, mask);
+      break;
+    }
   }
+  for (Operation &op : kernel.getOps())
+    if (!getReducedDims(&op).empty())
+      terms = std::max(terms, countTerms(&op));
   if (terms < kLeastTerms)
     return;
 
-  for (Operation *reduction : reductions)
-    for (Value operand : reduction->getOperands())
-      if (auto mask = operand.getDefiningOp<MaskOp>())
-        addBounds(reduction, mask);
-  if (!ends.empty()) {
-    computeEarlier(kernel, launch, extremes, "_extremes");
-    computeEarlier(kernel, launch, ends, "_bounds");
+  for (auto [reduction, mask] : masks) {
+    if (isTest(reduction))
+      tests.push_back(reduction->getResult(0));
+    addBounds(reduction, mask);
   }
-  MaskBounder(kernel, launch).moveTests(terms);
+  for (auto [values, suffix] :
+       {std::pair(&extremes, "_extremes"), std::pair(&ends, "_bounds"),
+        std::pair(&tests, "_tests")})
+    if (!values->empty())
+      computeEarlier(kernel, launch, *values, suffix);
 }
 
 static void prepareMasks(KernelOp kernel, LaunchOp launch) {

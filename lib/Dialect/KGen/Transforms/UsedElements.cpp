@@ -3,7 +3,6 @@
 #include "Algebra.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
-#include "KGen/Dialect/KGen/Utils/Integer.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -20,19 +19,6 @@ bool mlir::kgen::isElementwise(Value value) {
     slice.insert_range(op->getOperands());
   }
   return true;
-}
-
-/// Sends the unused rows of a read outside its tensor. Unlike a mask, that
-/// leaves something that can be copied without passing through registers.
-static Value redirect(KernelBuilder &builder, ReadOp read, Value used) {
-  SmallVector<Value> subscripts = read.getSubscripts();
-  if (subscripts.size() < 2 ||
-      llvm::any_of(getDims(subscripts.back()),
-                   [&](StringAttr dim) { return hasDim(used, dim); }))
-    return {};
-  subscripts.front() = builder.apply<arith::SelectOp>(
-      {used, subscripts.front(), Integer(builder, -1)});
-  return builder.read(read.getSource(), subscripts);
 }
 
 Value mlir::kgen::clearUnused(KernelBuilder &builder, Value operand,
@@ -58,9 +44,6 @@ Value mlir::kgen::clearUnused(KernelBuilder &builder, Value operand,
   Value used = builder.reduceWith<arith::OrIOp>(
       builder.mask(yes, conditions, rows, no), no, rows);
   used.getDefiningOp()->setAttr(kUsedAttrName, builder.getUnitAttr());
-  if (auto read = operand.getDefiningOp<ReadOp>())
-    if (Value redirected = redirect(builder, read, used))
-      return redirected;
   return builder.mask(operand, used, {},
                       builder.getConstant(getElementTypeOrSelf(operand), 0));
 }

@@ -6,6 +6,7 @@
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
+#include "KGen/Dialect/Tile/IR/SharingOps.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 #include "LoopCarried.h"
@@ -63,7 +64,9 @@ std::optional<Stages> Stages::match(scf::ForOp loop) {
     return std::nullopt;
   Stages stages{loop, products[products.size() - 2], products.back()};
   MmaOp second = stages.second;
-  auto acquire = second.getRhs().getDefiningOp<AcquireOp>();
+  auto clear = second.getRhs().getDefiningOp<ClearLinesOp>();
+  auto acquire = (clear ? Value(clear.getMatrix()) : second.getRhs())
+                     .getDefiningOp<AcquireOp>();
   auto wait = dyn_cast<MmaWaitOp>(second->getNextNode());
   if (!wait || !acquire || acquire->getBlock() != loop.getBody() ||
       !acquire->hasOneUse() || acquire.getRing().getType().getStages() < 2 ||
@@ -96,9 +99,11 @@ std::optional<Stages> Stages::match(scf::ForOp loop) {
   stages.accumulator = result.getResultNumber();
 
   for (Operation &op : loop.getBody()->without_terminator())
-    if (&op != acquire)
+    if (&op != acquire && &op != clear)
       (late.contains(&op) ? stages.late : stages.early).push_back(&op);
   stages.early.push_back(acquire);
+  if (clear)
+    stages.early.push_back(clear);
   for (Operation *op : stages.late)
     for (Value operand : op->getOperands())
       if (operand != before && !loop.isDefinedOutsideOfLoop(operand) &&

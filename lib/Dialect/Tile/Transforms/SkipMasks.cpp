@@ -38,6 +38,7 @@ public:
 
 private:
   std::optional<LinearCondition> matchBound(Value condition, Block *block);
+  std::optional<LinearCondition> matchEscape(Value condition, Block *block);
 
   /// By a tile and whether it is its greatest element.
   DenseMap<std::pair<Value, int>, Value> extremes;
@@ -73,6 +74,34 @@ std::optional<LinearCondition> MaskSkipper::matchBound(Value condition,
   return linear;
 }
 
+/// The linear side of `a or b`.
+std::optional<LinearCondition> MaskSkipper::matchEscape(Value condition,
+                                                        Block *block) {
+  auto either = skipBroadcasts(condition).getDefiningOp<arith::OrIOp>();
+  if (!either || !getCheapSlice(condition))
+    return std::nullopt;
+  std::optional<LinearCondition> left = matchBound(either.getLhs(), block);
+  return left ? left : matchBound(either.getRhs(), block);
+}
+
+/// `value` in tiles where the bounds hold throughout, and `mask` of it in
+/// others.
+static Value maskUnless(ImplicitLocOpBuilder &builder,
+                        ArrayRef<LinearCondition> bounds, Value value,
+                        function_ref<Value()> mask) {
+  Integer isInterior(builder, 1, /*width=*/1);
+  for (const LinearCondition &bound : bounds)
+    isInterior = isInterior & (bound.build(builder, bound.lowest) > -1);
+  auto branch = scf::IfOp::create(builder, value.getType(), isInterior,
+                                  /*withElseRegion=*/true);
+  OpBuilder::InsertionGuard guard(builder);
+  builder.setInsertionPointToEnd(branch.thenBlock());
+  scf::YieldOp::create(builder, value);
+  builder.setInsertionPointToEnd(branch.elseBlock());
+  scf::YieldOp::create(builder, mask());
+  return branch.getResult(0);
+}
+
 void MaskSkipper::branchAround(arith::SelectOp select) {
   auto type = dyn_cast<RankedTensorType>(select.getType());
   if (!type || !isa<FloatType>(type.getElementType()) ||
@@ -81,35 +110,39 @@ void MaskSkipper::branchAround(arith::SelectOp select) {
       getLayout(type).countRegisters() < kMinRegisters ||
       isPackedOperand(select))
     return;
-  SmallVector<Value> conditions, others;
+  ImplicitLocOpBuilder builder(select.getLoc(), select);
+  Value value = select.getTrueValue();
+  auto maskBy = [&](ArrayRef<Value> conditions) -> Value {
+    Value all = broadcastLike(builder, conditions.front(), type);
+    for (Value each : conditions.drop_front())
+      all = arith::AndIOp::create(builder, all,
+                                  broadcastLike(builder, each, type));
+    return arith::SelectOp::create(builder, all, value, select.getFalseValue());
+  };
+
+  SmallVector<Value> conditions, linear, others;
   splitConjunction(select.getCondition(), conditions);
   SmallVector<LinearCondition> bounds;
   for (Value condition : conditions) {
-    if (auto bound = matchBound(condition, select->getBlock()))
+    if (auto bound = matchBound(condition, select->getBlock())) {
       bounds.push_back(*bound);
-    else
+      linear.push_back(condition);
+    } else if (auto escape = matchEscape(condition, select->getBlock())) {
+      // What the other side loads is then loaded only in the branch.
+      value = maskUnless(builder, *escape, value, [&] {
+        return maskBy(Recomputer(builder, getLayout(type), {}).get(condition));
+      });
+    } else {
       others.push_back(condition);
+    }
   }
-  if (bounds.empty())
+  if (others.size() == conditions.size())
     return;
-
-  ImplicitLocOpBuilder builder(select.getLoc(), select);
-  Integer isInterior(builder, 1, /*width=*/1);
-  for (const LinearCondition &bound : bounds)
-    isInterior = isInterior & (bound.build(builder, bound.lowest) > -1);
-  auto branch = scf::IfOp::create(builder, select.getType(), isInterior,
-                                  /*withElseRegion=*/true);
-  select.replaceAllUsesWith(branch.getResult(0));
-  builder.setInsertionPointToEnd(branch.thenBlock());
-  Value inside = select.getTrueValue();
-  for (Value condition : others)
-    inside = arith::SelectOp::create(builder,
-                                     broadcastLike(builder, condition, type),
-                                     inside, select.getFalseValue());
-  scf::YieldOp::create(builder, inside);
-  select->moveBefore(branch.elseBlock(), branch.elseBlock()->end());
-  builder.setInsertionPointToEnd(branch.elseBlock());
-  scf::YieldOp::create(builder, select.getResult());
+  if (!others.empty())
+    value = maskBy(others);
+  if (!bounds.empty())
+    value = maskUnless(builder, bounds, value, [&] { return maskBy(linear); });
+  IRRewriter(select).replaceOp(select, value);
 }
 
 namespace {

@@ -6,6 +6,7 @@
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "KGen/Dialect/Tile/IR/OperandOps.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
+#include "LineMasks.h"
 #include "Lookahead.h"
 #include "LoopCarried.h"
 #include "RawOperands.h"
@@ -361,6 +362,9 @@ void WarpSpecializer::takeTurns() {
 
 LogicalResult WarpSpecializer::run() {
 
+  SmallVector<LineMask> lineMasks;
+  if (!isSynchronous)
+    lineMasks = stripLineMasks(products, analysis);
   if (failed(planRings()))
     return failure();
   WalkResult loops = kernel.walk([](scf::ForOp loop) {
@@ -382,6 +386,7 @@ LogicalResult WarpSpecializer::run() {
   RolesOp roles = createRoles();
   for (Ring &ring : rings)
     acquireSlots(ring);
+  llvm::for_each(lineMasks, clearLines);
   SetVector<Block *> blocks;
   for (MmaOp mma : products)
     blocks.insert(mma->getBlock());

@@ -22,10 +22,9 @@ kgen.kernel @linear(%x: !row, %origin: i64) {
 }
 
 // CHECK-LABEL: @one_conjunct_is_data
+// CHECK:      %[[GIVEN:.*]] = arith.select %arg2
 // CHECK:      scf.if
-// CHECK-NEXT:   arith.select %arg2
-// CHECK:      else
-// CHECK-NEXT:   arith.select %{{[0-9]+}}
+// CHECK-NEXT:   scf.yield %[[GIVEN]]
 kgen.kernel @one_conjunct_is_data(%x: !row, %origin: i64, %given: !flags) {
   %size = arith.constant dense<100> : !ids
   %zeros = arith.constant dense<0.0> : !row
