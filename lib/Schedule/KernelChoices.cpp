@@ -262,7 +262,9 @@ int64_t KernelChoices::get(const Twine &name, const Changes &changes) const {
 
 int64_t KernelChoices::getLength(const DimFacts &dim,
                                  const Changes &changes) const {
-  return llvm::divideCeilSigned(dim.size, get("split", dim, changes));
+  int64_t ways = get("split", dim, changes);
+  int64_t multiple = ways > 1 ? get("tile", dim, changes) : 1;
+  return llvm::divideCeilSigned(dim.size, ways * multiple) * multiple;
 }
 
 double KernelChoices::countItems(const Changes &changes) const {
@@ -272,7 +274,7 @@ double KernelChoices::countItems(const Changes &changes) const {
                                   get("serial", dim, changes));
     items *= static_cast<double>(
         isDealt ? llvm::divideCeilSigned(dim.size, get("tile", dim, changes))
-                : get("split", dim, changes));
+                : llvm::divideCeilSigned(dim.size, getLength(dim, changes)));
   }
   return items;
 }

@@ -25,7 +25,8 @@ struct KernelChoices {
     return get(family + "." + dim.name.getValue(), changes);
   }
 
-  /// The length of a dimension, or of each part if it is split.
+  /// The length of a dimension, or of each part, in whole tiles, if it is
+  /// split.
   int64_t getLength(const DimFacts &dim, const Changes &changes = {}) const;
   double countItems(const Changes &changes = {}) const;
 

@@ -63,7 +63,7 @@ bool Mover::isSensible(const Changes &changes) const {
   int64_t before = 1, threads = 1;
   for (const DimFacts &dim : kernel.dims) {
     int64_t tile = kernel.get("tile", dim, changes);
-    if (tile > kernel.get("tile", dim) && tile >= 2 * kernel.getLength(dim) &&
+    if (tile > kernel.get("tile", dim) && tile >= 2 * dim.size &&
         !kernel.usesTensorCores)
       return false;
     before *= kernel.get("threads", dim);
@@ -91,7 +91,7 @@ double Mover::getUse(const Changes &changes) const {
   };
   double use = 1;
   for (const DimFacts &dim : kernel.dims)
-    use *= getShare(static_cast<double>(kernel.getLength(dim, changes)),
+    use *= getShare(static_cast<double>(dim.size),
                     static_cast<double>(kernel.get("tile", dim, changes)));
   double blocks = kernel.countItems(changes) *
                   static_cast<double>(kernel.get("team", changes));

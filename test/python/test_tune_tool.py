@@ -1,13 +1,14 @@
 """kgen-tune, as a command."""
 
 import json
+import re
 import signal
 import sqlite3
 import subprocess
 from contextlib import closing
 
 import pytest
-from tuning_support import BIN, HANG, changes, run, schedule
+from tuning_support import BIN, HANG, SCALE, changes, run, schedule
 
 
 def tune(*arguments):
@@ -165,3 +166,13 @@ def test_given_schedule(scale, tmp_path):
     (tmp_path / "mine").write_text(schedule("kgen.tile %k [n = 24]"))
     report = tune(scale, "--device", "cpu", "--schedule", tmp_path / "mine", "--trials", 0)
     assert tried(report) == ["the given schedule"]
+
+
+def test_search_widens_the_tile_of_a_split_dimension(tmp_path):
+    """Parts are whole tiles, so a tile just short of a part's length pads nothing."""
+    rows = SCALE | {"axes": {"M": 32, "N": 128256}, "compute": ["y[m] = argmax(x[m,n] for n in N)"]}
+    rows["outputs"] = {"y": {"shape": ["M"], "dtype": "int64"}}
+    (tmp_path / "op.json").write_text(json.dumps(rows))
+    report = tune(tmp_path / "op.json", "--target", "sm_90a", "--propose", tmp_path / "file", "--trials", 12)
+    first, *others = (int(re.search(r"\[n = (\d+)", trial["schedule"])[1]) for trial in report["trials"])
+    assert max(others) > first
