@@ -62,7 +62,7 @@ kgen.kernel @copy() {}
 
 module @schedule attributes {kgen.version = 1, transform.with_named_sequence} {
   transform.named_sequence @copy(%kernel: !transform.any_op {transform.readonly}) {
-    // expected-error @below {{needs wgmma, which the target cpu does not have}}
+    // expected-error @below {{needs tensor cores, which the target cpu does not have}}
     transform.kgen.use_tensor_cores %kernel rows "m" warpgroups 1 stages 2
     transform.yield
   }

@@ -146,7 +146,7 @@ def draw_tensor_core_steps(dice: Dice, kernel: Kernel) -> list[str]:
         return []
     stages = f" stages {dice.randint(1, 5)}" if dice.chance(0.6) else ""
     choices = f'rows "{rows}" warpgroups {warpgroups}{stages}{" ping_pong" if ping_pong else ""}'
-    choices += " direct" if dice.chance(0.15) else ""
+    choices += " direct" if dice.chance(0.15) and kernel.operand_bits == 16 else ""
     steps = ["split_floats %kernel"] if kernel.operand_bits == 32 else []
     if len(kernel.products) == 1 and dice.chance(0.2):
         steps.append(f"precompute %kernel {dice.randrange(2)}")
