@@ -66,11 +66,9 @@ static OwningOpRef<ModuleOp> createEmptySchedule(Location loc) {
 }
 
 static LogicalResult checkStep(Operation &step, const Target &target) {
-  auto refuse = [&](StringRef what) {
-    return step.emitOpError()
-           << "needs " << what << ", which the target " << target.name
-           << " does not have"
-           << (findTarget(target.name)->hasClusters ? " in a ring" : "");
+  auto refuse = [&](StringRef what, StringRef where = "") {
+    return step.emitOpError() << "needs " << what << ", which the target "
+                              << target.name << " does not have" << where;
   };
   if (!isa<transform::YieldOp>(step) &&
       !step.getName().stripDialect().starts_with("kgen."))
@@ -86,7 +84,8 @@ static LogicalResult checkStep(Operation &step, const Target &target) {
     return refuse("a multiprocessor for each block that streams");
   if (auto cluster = step.getAttrOfType<IntegerAttr>("cluster");
       cluster && cluster.getInt() > 1 && !target.hasClusters)
-    return refuse("clusters");
+    return refuse("clusters",
+                  findTarget(target.name)->hasClusters ? " in a ring" : "");
   return success();
 }
 
