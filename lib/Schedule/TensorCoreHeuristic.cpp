@@ -306,6 +306,9 @@ Pricer::price(Shape shape, const Target &target) const {
 
   schedule.tensorCores = {rows, shape.warpgroups, std::nullopt, shape.pingPong};
   schedule.work = getWork(shape, target);
+  // Tuning found that one wave of masked scores gains from a ring of just two.
+  if (isChained && schedule.work->descending && waves == 1 && stages == 2)
+    schedule.tensorCores->stages = stages;
   return std::pair(clocks, schedule);
 }
 
