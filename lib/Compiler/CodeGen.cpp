@@ -11,7 +11,7 @@
 
 using namespace llvm;
 
-static void initializeBackEnds() {
+void mlir::kgen::initializeBackEnds() {
   static std::once_flag once;
   std::call_once(once, [] {
     InitializeNativeTarget();

@@ -10,6 +10,9 @@
 
 namespace mlir::kgen {
 
+/// Registers the host and NVPTX with LLVM, once.
+void initializeBackEnds();
+
 /// The host with all its features, or the GPU that `target` names.
 llvm::Expected<std::unique_ptr<llvm::TargetMachine>>
 createMachine(const Target &target);

@@ -1,5 +1,6 @@
 #include "CpuJit.h"
 
+#include "CodeGen.h"
 #include "KGen/Runtime/CpuDevice.h"
 #include "llvm/ExecutionEngine/Orc/AbsoluteSymbols.h"
 #include "llvm/ExecutionEngine/Orc/LLJIT.h"
@@ -51,6 +52,8 @@ static float truncateToBFloat16(float value) {
 
 Expected<std::unique_ptr<kgen::Code>>
 mlir::kgen::loadObject(StringRef object, const ::kgen::Plan &plan) {
+  // A cached program comes to a process that has compiled nothing.
+  initializeBackEnds();
   auto created = orc::LLJITBuilder().create();
   if (!created)
     return created.takeError();

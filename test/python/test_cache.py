@@ -106,13 +106,20 @@ def test_threads_compile_a_program_once(counts):
     assert counts() == (3, 0, 1)
 
 
-def test_processes_share_the_folder_and_may_exit_while_compiling(counts):
-    script = (
-        "import kgen, test_cache, torch; test_cache.check_centre();"
-        "[kgen.compile(test_cache.CENTRE).prepare(torch.ones(n, 99)) for n in range(50)]"
-    )
+def start_checking(then=""):
+    script = f"import kgen, test_cache, torch; test_cache.check_centre(); {then}"
     paths = os.pathsep.join([str(Path(kgen.__file__).parents[1]), str(Path(__file__).parent)])
-    children = [subprocess.Popen([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": paths}) for _ in "ab"]
+    return subprocess.Popen([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": paths})
+
+
+def test_a_process_that_has_compiled_nothing_runs_a_cached_program(counts):
+    check_centre()
+    assert start_checking().wait() == 0
+
+
+def test_processes_share_the_folder_and_may_exit_while_compiling(counts):
+    script = "[kgen.compile(test_cache.CENTRE).prepare(torch.ones(n, 99)) for n in range(50)]"
+    children = [start_checking(script) for _ in "ab"]
     assert [child.wait() for child in children] == [0, 0]
     check_centre()
     assert counts() == (0, 1, 0)
