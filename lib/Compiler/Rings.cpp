@@ -10,7 +10,6 @@ using namespace mlir;
 using namespace mlir::kgen;
 using ::kgen::badInput;
 using ::kgen::Ring;
-using llvm::Error;
 using llvm::Expected;
 
 Expected<RingProgram> RingProgram::create(ModuleOp definition, Program program,

@@ -165,6 +165,9 @@ def test_default_tester_rejects_what_fails_on_edge_values(clock, monkeypatch):
 
 
 def test_interrupt_keeps_the_best(clock):
+    # A shell's background jobs start with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
     def interrupt():
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
 

@@ -88,7 +88,7 @@ TEST_F(DynamicAxis, Reduction) {
 
 TEST_F(DynamicAxis, RowsOfAProduct) {
   check(R"json({
-    "name": "linear", "axes": {"D": 1, "N": 64, "K": 128}, "dynamic": ["D"],
+    "name": "linear", "axes": {"D": 1, "N": 264, "K": 128}, "dynamic": ["D"],
     "inputs": {"x": {"shape": ["D", "K"], "dtype": "f16"},
                "w": {"shape": ["N", "K"], "dtype": "f16"}},
     "outputs": {"y": {"shape": ["D", "N"], "dtype": "f16"}},
