@@ -54,7 +54,7 @@ def find_dims(text: str) -> list[Dims]:
 def parse_kernels(linalg: str) -> dict[str, Kernel]:
     kernels = {}
     for text in linalg.split("kgen.kernel @")[1:]:
-        iotas = re.findall(r"kgen\.iota (?:size \S+ hint (\d+) )?: tensor<(\d+|\?)xi64, #kgen\.over<(\w+)>", text)
+        iotas = re.findall(r"kgen\.iota (?:size \S+ hint (\d+) )?(?:{.*} )?: tensor<(\d+|\?)xi64, \S+<(\w+)>", text)
         sizes = {dim: int(hint or size) for hint, size, dim in iotas}
         products = [tuple(find_dims(line)[:3]) for line in text.splitlines() if "linalg.contract" in line]
         writes = [{dim for dims in find_dims(line) for dim in dims} for line in re.findall(r"kgen\.write.*", text)]
