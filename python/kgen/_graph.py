@@ -77,6 +77,10 @@ class Graph:
     def launch(self) -> None:
         """Validates any change, and then queues the graph on PyTorch's current stream, or runs it on the CPU."""
         check(self._library.kgen_graph_launch(self._handle, get_stream(self.device)))
+        # Autograd may have saved what the launch overwrites.
+        for node in self._nodes.values():
+            for written in node._call.outputs if node._call else node._copied[:1]:
+                torch.autograd.graph.increment_version(written)
 
     def _get_number(self, node: Node) -> int:
         if not isinstance(node, Node) or self._nodes.get(node.number) is not node:

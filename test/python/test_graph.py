@@ -72,3 +72,19 @@ def test_bad_input_names_its_cause():
     ]:
         with pytest.raises(kgen.BadInputError, match=cause):
             attempt()
+
+
+@pytest.mark.parametrize("writer", ["update", "copy", "output"])
+def test_autograd_notices_what_a_launch_overwrites(writer):
+    graph, saved, other = kgen.Graph("cpu"), torch.ones(4, 8), torch.ones(4, 8)
+    if writer == "update":
+        both = {"x": tensor("M", "N"), "r": tensor("M", "N")}
+        graph.kernel(kgen.compile(define(both, {"x": tensor("M", "N")}, "x[m,n] += r[m,n]")), saved, other)
+    elif writer == "copy":
+        graph.copy(saved, other)
+    else:
+        saved = graph.kernel(kgen.compile(ADD), saved, other).result
+    loss = (torch.ones(4, 8, requires_grad=True) * saved).sum()
+    graph.launch()
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
