@@ -8,6 +8,7 @@ import time
 import weakref
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from types import EllipsisType
 from typing import Any, Literal
 
 import torch
@@ -222,9 +223,11 @@ class Ring:
         check(self._library.kgen_ring_try_send(self._handle, message, len(message), ticket))
         return None if ticket.value == NO_TICKET else ticket.value
 
-    def receive(self, ticket: int | None = None, *, timeout: float = math.inf) -> Any:
+    def receive(self, ticket: int | EllipsisType | None = ..., *, timeout: float = math.inf) -> Any:
         """Gives the reply to `ticket`, or else the oldest: a tensor on the CPU, or a tuple of them."""
-        message, wanted = self._reply.allocate(), NO_TICKET if ticket is None else ticket
+        if ticket is None or (ticket is not ... and not 0 <= ticket < 2**63):
+            raise BadInputError(f"{ticket} is no ticket; a message that was dropped or not sent has no reply")
+        message, wanted = self._reply.allocate(), NO_TICKET if ticket is ... else ticket
 
         def attempt(seconds: float, taken: ctypes.c_int64) -> int:
             return int(self._library.kgen_ring_receive(self._handle, wanted, message, len(message), seconds, taken))

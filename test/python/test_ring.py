@@ -116,6 +116,9 @@ def test_a_full_queue(device, when_full):
         assert [ring.try_send(filled(number)) for number in range(3)] == [0, 1, None]
         if when_full == "drop":
             assert ring.send(filled(9)) is None
+            for no_ticket in None, -1:
+                with pytest.raises(kgen.BadInputError, match="is no ticket"):
+                    ring.receive(no_ticket)
         else:
             with pytest.raises(TimeoutError if when_full == "block" else kgen.BadInputError, match="full"):
                 ring.send(filled(9), timeout=0.01)
