@@ -1,5 +1,6 @@
 """Runs operators without blocking, in batches, and under a stopwatch."""
 
+import copy
 import ctypes
 import operator
 import threading
@@ -51,6 +52,13 @@ class Execution(Pending[Any]):
             super().__init__(handle, lambda: call.result)
         else:
             super().__init__(handle, lambda: None, call)
+        self._owners: tuple[Executor, Execution] | None = None
+
+    def _hand_out(self, executor: "Executor") -> "Execution":
+        """A handle that keeps the executor open. The executor's own must not, or it would never be collected."""
+        handle = copy.copy(self)
+        handle._owners = executor, self
+        return handle
 
     @property
     def seconds(self) -> float:
@@ -151,7 +159,7 @@ class Executor:
             while self._under_way and self._under_way[0].done():
                 self._under_way.popleft()
             self._under_way.extend(executions)
-        return executions
+        return [execution._hand_out(self) for execution in executions]
 
 
 def _destroy(handle: ctypes.c_void_p, under_way: deque[Execution]) -> None:

@@ -126,3 +126,9 @@ def test_bad_input_names_its_cause():
         kgen.Executor("cpu", streams=0)
     with pytest.raises(kgen.BadInputError, match="not on meta"):
         kgen.Executor("meta")
+
+
+def test_a_handle_keeps_its_executor_open():
+    x, b = torch.randn(4, 8), torch.randn(8)
+    handles = kgen.Executor("cpu").batch([(kgen.compile(SCALE), [x, b, 2])] * 200)
+    assert_close(handles[-1].result(), x * 2 + b)
