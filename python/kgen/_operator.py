@@ -255,7 +255,14 @@ def _start_service() -> int:
     service: int = library.kgen_service_create(0)
     # Its threads must end before LLVM's globals are destroyed.
     atexit.register(library.kgen_service_destroy, service)
+    # A forked child has none of those threads.
+    os.register_at_fork(after_in_child=_forget_service)
     return service
+
+
+def _forget_service() -> None:
+    atexit.unregister(_library.load().kgen_service_destroy)
+    _start_service.cache_clear()
 
 
 def _make_axis(item: tuple[str, int]) -> _library.Axis:

@@ -138,3 +138,9 @@ def test_a_background_failure_comes_as_the_result():
     with pytest.raises(kgen.BadInputError, match="nonsense"):
         pending.result()
     assert pending.status == "failed"
+
+
+def test_a_forked_child_compiles_in_the_background_too(counts):
+    prepare = "kgen.compile(test_cache.CENTRE).prepare(torch.ones({}, 9)).result(timeout=60)"
+    script = f"import os; {prepare.format(3)}; child = os.fork(); child or ({prepare.format(5)}, os._exit(0));"
+    assert start_checking(script + "assert os.waitpid(child, 0)[1] == 0").wait() == 0
