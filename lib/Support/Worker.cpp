@@ -3,6 +3,7 @@
 #include "KGen/Runtime/Error.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Path.h"
 
@@ -147,7 +148,8 @@ Expected<std::string> ChildProcess::call(StringRef request, Seconds timeout) {
       if (shouldStop && shouldStop())
         impatience = "interrupted";
       else if (std::chrono::steady_clock::now() > deadline)
-        impatience = formatv("stopped after {0:F0} s", timeout.count());
+        impatience =
+            formatv("stopped after {0} s", llvm::format("%g", timeout.count()));
     }
     return impatience.empty();
   };

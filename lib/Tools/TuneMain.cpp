@@ -8,6 +8,7 @@
 #include "KGen/Tune/Exchange.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
+#include "llvm/Support/Path.h"
 
 #include <csignal>
 
@@ -66,6 +67,34 @@ struct Flags : CommonFlags {
 };
 } // namespace
 
+/// Results are written last, so what would lose them is refused first.
+static Error checkDestination(const std::string &path, const Flags &flags) {
+  if (path.empty())
+    return Error::success();
+  if (StringRef folder = sys::path::parent_path(path);
+      !folder.empty() && !sys::fs::is_directory(folder))
+    return badInput("cannot write " + path + ": there is no folder " + folder);
+  for (const auto *input : {&flags.definition, &flags.inputs, &flags.records})
+    if (path == input->getValue() ||
+        sys::fs::equivalent(path, input->getValue()))
+      return badInput("cannot write " + path + ", which is also an input");
+  return Error::success();
+}
+
+static Error checkStage(const Flags &flags) {
+  using mlir::kgen::Artifact;
+  Expected<Artifact> stage = mlir::kgen::parseArtifact(flags.emit);
+  if (!stage)
+    return stage.takeError();
+  if (is_contained({Artifact::Ring, Artifact::Header}, *stage))
+    return badInput("--emit " + flags.emit +
+                    " is for rings, which are not tuned");
+  if (flags.device == DeviceKind::Cpu &&
+      is_contained({Artifact::PTX, Artifact::Cubin}, *stage))
+    return badInput("--emit " + flags.emit + " needs a GPU's kernel");
+  return Error::success();
+}
+
 static Error checkFlags(const Flags &flags) {
   if (flags.device == DeviceKind::Emulator)
     return badInput("the emulator has no times to tune for");
@@ -80,7 +109,10 @@ static Error checkFlags(const Flags &flags) {
     return badInput("--measure takes no strategy and no model");
   if (Error error = flags.getTarget().takeError())
     return error;
-  return mlir::kgen::parseArtifact(flags.emit).takeError();
+  for (const auto *path : {&flags.emitPath, &flags.propose})
+    if (Error error = checkDestination(*path, flags))
+      return error;
+  return checkStage(flags);
 }
 
 static Expected<TuneOptions> getOptions(const Flags &flags,

@@ -176,3 +176,16 @@ def test_search_widens_the_tile_of_a_split_dimension(tmp_path):
     report = tune(tmp_path / "op.json", "--target", "sm_90a", "--propose", tmp_path / "file", "--trials", 12)
     first, *others = (int(re.search(r"\[n = (\d+)", trial["schedule"])[1]) for trial in report["trials"])
     assert max(others) > first
+
+
+def test_a_result_that_could_not_be_written_is_refused_before_any_trial(scale, tmp_path, records):
+    text = scale.read_text()
+    for flags, reason in (
+        (["-o", scale], "also an input"),
+        (["--records", records, "-o", records], "also an input"),
+        (["-o", tmp_path / "absent" / "best.mlir"], "there is no folder"),
+        (["--emit", "ptx", "-o", tmp_path / "best"], "needs a GPU's kernel"),
+        (["--emit", "ring", "-o", tmp_path / "best"], "is for rings"),
+    ):
+        assert reason in run("kgen-tune", scale, "--device", "cpu", *flags, status=2).stderr
+    assert scale.read_text() == text and not records.exists()
