@@ -1,5 +1,6 @@
 #include "Fetching.h"
 
+#include "KGen/Dialect/KGen/Utils/Indices.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 
 using namespace mlir;
@@ -17,9 +18,7 @@ static bool isLookedUp(Value subscript, StringAttr dim) {
 
 Fetch mlir::kgen::getFetch(Value operand, StringAttr dim) {
   constexpr int64_t kSectorBits = 256;
-  if (auto mask = operand.getDefiningOp<MaskOp>())
-    operand = mask.getValue();
-  auto read = operand.getDefiningOp<ReadOp>();
+  ReadOp read = getMaskedRead(operand);
   if (!read)
     return Fetch::Aligned;
   if (llvm::any_of(read.getSubscripts(),
