@@ -2,7 +2,6 @@
 
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Runtime/Error.h"
-#include "llvm/ADT/ScopeExit.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/FileSystem.h"
@@ -11,18 +10,22 @@
 #include "llvm/Support/Process.h"
 #include "llvm/Support/ScopedPrinter.h"
 
-#include <sqlite3.h>
-
 using namespace llvm;
 using mlir::ModuleOp;
 
 namespace kgen {
 
-constexpr StringLiteral formatVersion = "1";
-/// "KGen" in ASCII, which tells our files from other programs'.
-constexpr StringLiteral applicationId = "1262970222";
+constexpr Database::Format recordsFormat{.contents = "tuning records",
+                                         .applicationId = 0x4b47656e, // "KGen"
+                                         .version = 1,
+                                         .tables = R"(
+    CREATE TABLE records (
+      definition TEXT, sizes TEXT, device TEXT, dynamic_sizes TEXT,
+      schedule TEXT NOT NULL, speedup REAL NOT NULL, steps TEXT NOT NULL,
+      PRIMARY KEY (definition, sizes, device, dynamic_sizes));
+    CREATE TABLE trials (kernels TEXT, device TEXT, trial TEXT NOT NULL);
+    CREATE INDEX trials_by_kernels ON trials (kernels, device);)"};
 constexpr StringLiteral noRecords = "none";
-constexpr int busyMilliseconds = 30'000;
 
 std::string getDigest(StringRef text) {
   return toHex(BLAKE3::hash<16>(arrayRefFromStringRef(text)),
@@ -44,137 +47,41 @@ RecordKey getRecordKey(ModuleOp definition, StringRef deviceName,
                   target.name)};
 }
 
-/// Empty for none. An absolute path is never one of SQLite's special names.
+/// Empty for none.
 static std::string choosePath(StringRef given) {
   SmallString<128> path(given);
   if (path.empty())
     path = sys::Process::GetEnv("KGEN_RECORDS").value_or("");
   if (path.empty() && sys::path::cache_directory(path))
     sys::path::append(path, "kgen", "records.sqlite");
-  if (path.empty() || path == noRecords)
-    return "";
-  std::ignore = sys::fs::make_absolute(path);
-  return path.str().str();
+  return path == noRecords ? "" : path.str().str();
 }
 
-Expected<Records> Records::open(StringRef path, Access access) {
+Expected<Records> Records::open(StringRef given, Access access) {
+  std::string path = choosePath(given);
+  if (access == Access::Read && !sys::fs::exists(path))
+    path.clear();
   Records records;
-  records.path = choosePath(path);
-  if (access == Access::Read && !sys::fs::exists(records.path))
-    records.path.clear();
-  if (!records.path.empty())
-    std::ignore =
-        sys::fs::create_directories(sys::path::parent_path(records.path));
+  if (Error error =
+          Database::open(path, recordsFormat).moveInto(records.database))
+    return error;
 
-  // A reader may have to roll back what a killed writer left.
-  sqlite3 *handle = nullptr;
-  int status = sqlite3_open_v2(
-      records.path.empty() ? ":memory:" : records.path.c_str(), &handle,
-      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE, nullptr);
-  records.database.reset(handle, sqlite3_close);
-  if (status != SQLITE_OK)
-    return records.describeFailure();
-  sqlite3_busy_timeout(handle, busyMilliseconds);
-
-  Expected<bool> isReady = records.hasTables();
+  Expected<bool> isReady = records.database.hasTables();
   if (!isReady)
     return isReady.takeError();
-  if (*isReady)
-    return records;
-  if (access == Access::Read && !records.path.empty())
+  if (!*isReady && access == Access::Read && !path.empty())
     return open(noRecords, access);
-  if (Error error = records.transact([&] { return records.createTables(); }))
+  if (Error error = records.database.createTables())
     return error;
   return records;
 }
 
-Error Records::describeFailure() const {
-  return badInput("cannot use the tuning records '" + path +
-                  "': " + sqlite3_errmsg(database.get()));
-}
-
-Expected<Records::Rows> Records::query(StringRef statement,
-                                       ArrayRef<StringRef> arguments) {
-  sqlite3_stmt *prepared = nullptr;
-  scope_exit finalize([&] { sqlite3_finalize(prepared); });
-  if (sqlite3_prepare_v2(database.get(), statement.data(),
-                         static_cast<int>(statement.size()), &prepared,
-                         nullptr) != SQLITE_OK)
-    return describeFailure();
-  for (auto [index, text] : enumerate(arguments))
-    sqlite3_bind_text(prepared, static_cast<int>(index) + 1,
-                      text.empty() ? "" : text.data(),
-                      static_cast<int>(text.size()), SQLITE_STATIC);
-  Rows rows;
-  int status = 0;
-  while ((status = sqlite3_step(prepared)) == SQLITE_ROW) {
-    std::vector<std::string> &row = rows.emplace_back();
-    for (int column = 0; column < sqlite3_column_count(prepared); ++column)
-      row.emplace_back(StringRef(reinterpret_cast<const char *>(
-          sqlite3_column_text(prepared, column))));
-  }
-  if (status != SQLITE_DONE)
-    return describeFailure();
-  return rows;
-}
-
-Error Records::transact(function_ref<Error()> body) {
-  if (Error error = query("BEGIN IMMEDIATE").takeError())
-    return error;
-  Error error = body();
-  if (!error)
-    error = query("COMMIT").takeError();
-  if (error)
-    consumeError(query("ROLLBACK").takeError());
-  return error;
-}
-
-/// False for an empty file. Any other that is not ours is an error.
-Expected<bool> Records::hasTables() {
-  Expected<Rows> rows =
-      query("SELECT application_id, user_version, "
-            "(SELECT count(*) FROM sqlite_master) "
-            "FROM pragma_application_id, pragma_user_version");
-  if (!rows)
-    return rows.takeError();
-  ArrayRef<std::string> row = rows->front();
-  if (all_of(row, [](StringRef each) { return each == "0"; }))
-    return false;
-  if (row[0] != applicationId)
-    return badInput("'" + path + "' is a database, but not of tuning records");
-  if (row[1] != formatVersion)
-    return badInput(formatv("the tuning records '{0}' have version {1}, but "
-                            "this KGen reads version {2}",
-                            path, row[1], formatVersion));
-  return true;
-}
-
-Error Records::createTables() {
-  // Another tuner may have been quicker.
-  Expected<bool> isReady = hasTables();
-  if (!isReady || *isReady)
-    return isReady.takeError();
-  std::string script = formatv(R"(
-    PRAGMA application_id = {0};
-    PRAGMA user_version = {1};
-    CREATE TABLE records (
-      definition TEXT, sizes TEXT, device TEXT, dynamic_sizes TEXT,
-      schedule TEXT NOT NULL, speedup REAL NOT NULL, steps TEXT NOT NULL,
-      PRIMARY KEY (definition, sizes, device, dynamic_sizes));
-    CREATE TABLE trials (kernels TEXT, device TEXT, trial TEXT NOT NULL);
-    CREATE INDEX trials_by_kernels ON trials (kernels, device);)",
-                               applicationId, formatVersion);
-  if (sqlite3_exec(database.get(), script.c_str(), nullptr, nullptr, nullptr))
-    return describeFailure();
-  return Error::success();
-}
-
 Expected<std::optional<Record>> Records::find(const RecordKey &key) {
-  Expected<Rows> rows =
-      query("SELECT schedule, speedup, steps FROM records "
-            "WHERE (definition, sizes, device) = (?, ?, ?) "
-            "ORDER BY dynamic_sizes = ? DESC, rowid DESC LIMIT 1",
-            {key.definition, key.sizes, key.device, key.dynamicSizes});
+  Expected<Database::Rows> rows =
+      database.query("SELECT schedule, speedup, steps FROM records "
+                     "WHERE (definition, sizes, device) = (?, ?, ?) "
+                     "ORDER BY dynamic_sizes = ? DESC, rowid DESC LIMIT 1",
+                     {key.definition, key.sizes, key.device, key.dynamicSizes});
   if (!rows)
     return rows.takeError();
   if (rows->empty())
@@ -186,36 +93,38 @@ Expected<std::optional<Record>> Records::find(const RecordKey &key) {
 
 Error Records::replace(const RecordKey &key, StringRef superseded,
                        const std::optional<Record> &record) {
-  return transact([&]() -> Error {
-    Expected<Rows> removed = query(
+  return database.transact([&]() -> Error {
+    Expected<Database::Rows> removed = database.query(
         "DELETE FROM records WHERE (definition, sizes, device, dynamic_sizes, "
         "schedule) = (?, ?, ?, ?, ?)",
         {key.definition, key.sizes, key.device, key.dynamicSizes, superseded});
     if (!removed || !record)
       return removed.takeError();
-    return query("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) "
-                 "ON CONFLICT DO UPDATE SET (schedule, speedup, steps) = "
-                 "(excluded.schedule, excluded.speedup, excluded.steps) "
-                 "WHERE excluded.speedup > speedup",
-                 {key.definition, key.sizes, key.device, key.dynamicSizes,
-                  record->schedule, std::to_string(record->speedup),
-                  record->steps})
+    return database
+        .query("INSERT INTO records VALUES (?, ?, ?, ?, ?, ?, ?) "
+               "ON CONFLICT DO UPDATE SET (schedule, speedup, steps) = "
+               "(excluded.schedule, excluded.speedup, excluded.steps) "
+               "WHERE excluded.speedup > speedup",
+               {key.definition, key.sizes, key.device, key.dynamicSizes,
+                record->schedule, std::to_string(record->speedup),
+                record->steps})
         .takeError();
   });
 }
 
 Error Records::addTrial(StringRef kernels, StringRef device, StringRef trial) {
-  return query("INSERT INTO trials VALUES (?, ?, ?)", {kernels, device, trial})
+  return database
+      .query("INSERT INTO trials VALUES (?, ?, ?)", {kernels, device, trial})
       .takeError();
 }
 
 Expected<std::vector<std::string>> Records::getTrials(StringRef kernels,
                                                       StringRef device) {
-  Expected<Rows> rows =
-      query("SELECT trial FROM trials WHERE kernels = ?1 AND device = "
-            "coalesce(nullif(?2, ''), (SELECT device FROM trials WHERE kernels "
-            "= ?1 ORDER BY rowid DESC)) ORDER BY rowid",
-            {kernels, device});
+  Expected<Database::Rows> rows = database.query(
+      "SELECT trial FROM trials WHERE kernels = ?1 AND device = "
+      "coalesce(nullif(?2, ''), (SELECT device FROM trials WHERE kernels "
+      "= ?1 ORDER BY rowid DESC)) ORDER BY rowid",
+      {kernels, device});
   if (!rows)
     return rows.takeError();
   std::vector<std::string> trials;

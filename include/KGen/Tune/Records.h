@@ -5,8 +5,7 @@
 #define KGEN_TUNE_RECORDS_H
 
 #include "KGen/Compiler/Compiler.h"
-
-struct sqlite3;
+#include "KGen/Support/Database.h"
 
 namespace kgen {
 
@@ -40,7 +39,7 @@ public:
   static llvm::Expected<Records> open(llvm::StringRef path, Access access);
 
   /// Empty if the records are kept nowhere.
-  llvm::StringRef getPath() const { return path; }
+  llvm::StringRef getPath() const { return database.getPath(); }
 
   /// Prefers the record for the key's own dynamic sizes, but takes any.
   llvm::Expected<std::optional<Record>> find(const RecordKey &key);
@@ -59,17 +58,7 @@ public:
                                                      llvm::StringRef device);
 
 private:
-  using Rows = std::vector<std::vector<std::string>>;
-
-  llvm::Expected<Rows> query(llvm::StringRef statement,
-                             llvm::ArrayRef<llvm::StringRef> arguments = {});
-  llvm::Error transact(llvm::function_ref<llvm::Error()> body);
-  llvm::Expected<bool> hasTables();
-  llvm::Error createTables();
-  llvm::Error describeFailure() const;
-
-  std::string path;
-  std::shared_ptr<sqlite3> database;
+  Database database;
 };
 
 /// Gives `options` the recorded schedule, unless they have a schedule already,
