@@ -7,6 +7,9 @@
 extern "C" {
 #endif
 
+/// Runs `kgen-define` and returns its exit status.
+int kgen_define_main(int argc, char **argv);
+
 /// Runs `kgen-opt` and returns its exit status.
 int kgen_opt_main(int argc, char **argv);
 

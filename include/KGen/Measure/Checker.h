@@ -34,6 +34,12 @@ public:
   llvm::Expected<std::vector<OutputCheck>>
   check(llvm::ArrayRef<TensorView> outputs);
 
+  /// For outputs that were not computed by KGen's rules of rounding.
+  void scaleTolerances(double factor) {
+    for (double &tolerance : tolerances)
+      tolerance *= factor;
+  }
+
 private:
   explicit Checker(Reference reference) : reference(std::move(reference)) {}
 
