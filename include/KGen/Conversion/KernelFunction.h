@@ -13,6 +13,8 @@ struct Memory {
   Value pointer;
   /// An i64 for every dimension.
   SmallVector<Value> sizes;
+  /// Likewise, in elements; none if the tensor is dense and aligned.
+  SmallVector<Value> strides = {};
 };
 
 /// Creates the kernel's function, with an empty body and `extra` parameters

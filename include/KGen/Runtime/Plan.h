@@ -19,7 +19,7 @@ using Shape = llvm::SmallVector<int64_t, 4>;
 llvm::Expected<int64_t> getByteSize(ElementType type,
                                     llvm::ArrayRef<int64_t> shape);
 
-/// A dense row-major tensor, or a scalar passed by value.
+/// A tensor, or a scalar passed by value.
 struct TensorSpec {
   std::string name;
   ElementType type;
@@ -28,6 +28,10 @@ struct TensorSpec {
   bool isScalar = false;
   /// For an output that is updated in place: the input whose memory it shares.
   std::optional<unsigned> updates = std::nullopt;
+  /// In elements, one for each dimension; none if it is dense and row-major.
+  std::vector<Size> strides = {};
+  /// Whether it starts at a multiple of 16 bytes, or just of its element's.
+  bool isAligned = true;
 
   /// Both fail, naming the tensor, if a size is negative or the bytes overflow.
   llvm::Expected<Shape> getShape(llvm::ArrayRef<int64_t> axes) const;
@@ -72,6 +76,8 @@ struct TensorMapParameter {
   std::vector<Size> view = {};
   /// With this, the box's outermost size counts pixels.
   std::optional<PixelBox> pixels = {};
+  /// In elements, for the shape that is described; none if that is dense.
+  std::vector<Size> strides = {};
 };
 
 /// A `Size` is passed as an i64.

@@ -99,7 +99,7 @@ def KGen_SameSizeOp : KGen_Op<"same_size"> {
 }
 
 def KGen_InputOp : KGen_NamedOp<"input"> {
-  let summary = "A tensor argument, dense and row-major";
+  let summary = "A tensor argument, dense and row-major unless it has a view";
   let description = [{
     `sizes` has a value for every dimension, static in the type or not.
 

@@ -23,9 +23,10 @@ def KGen_LaunchOp : KGen_Op<"launch", [AttrSizedOperandSegments,
   let description = [{
     The kernel takes the arguments and then the destinations, tensors as
     memrefs. Once it is an `llvm.func`, it takes for each tensor a pointer and
-    then an i64 for each dynamic dimension; for each scalar its bits as an
-    integer of the same width, i8 for a bool; and last its tensor maps on a GPU,
-    or its block's number and the count of blocks, both i32, on the CPU.
+    then an i64 for each dynamic dimension and each dynamic stride; for each
+    scalar its bits as an integer of the same width, i8 for a bool; and last its
+    tensor maps on a GPU, or its block's number and the count of blocks, both
+    i32, on the CPU.
 
     ```mlir
     %y = kgen.launch @scale_0(%x, %eps : tensor<8xf32>, f32)
