@@ -84,8 +84,10 @@ static void addStage(OpPassManager &passes, Stage stage,
     passes.addPass(createCSEPass());
     passes.addPass(createFormKernelsPass());
     // A core's registers hold no whole row.
-    if (target.isGpu)
+    if (target.isGpu) {
+      passes.addPass(createFuseStatisticsPass());
       passes.addPass(createFuseColumnsPass());
+    }
     return;
   case Stage::Linalg:
     return addLinalgStage(passes);

@@ -29,7 +29,8 @@ void lower(HandOverOp op, Thread &thread);
 void lower(TakeOverOp op, Thread &thread);
 
 /// `staging` is where the warps' buffers start in shared memory.
-void lower(StoreAsyncOp store, int64_t staging, Thread &thread);
+void lower(StoreAsyncOp store, int64_t staging, Value warpgroupBarrier,
+           Thread &thread);
 void lower(ExchangeOp exchange, int64_t staging, Thread &thread);
 
 /// The swizzle moves pieces of this size.

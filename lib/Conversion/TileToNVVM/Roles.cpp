@@ -14,6 +14,7 @@ constexpr int64_t kSwizzleBytes =
 /// Named barriers: 0 is the block's, and these start one for each consumer.
 constexpr int64_t kTeamBarriers = 1;
 constexpr int64_t kTurnBarriers = 4;
+constexpr int64_t kStoreBarriers = 8;
 
 Roles::Roles(RolesOp op, Thread &thread)
     : op(op), thread(thread), builder(thread.builder),
@@ -298,7 +299,7 @@ int64_t Roles::claimStaging() {
 }
 
 void Roles::lower(StoreAsyncOp store) {
-  tile::lower(store, claimStaging(), thread);
+  tile::lower(store, claimStaging(), getWarpgroup() + kStoreBarriers, thread);
 }
 
 void Roles::lower(ExchangeOp exchange) {

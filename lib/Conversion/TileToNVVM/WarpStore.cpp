@@ -11,6 +11,7 @@ using namespace mlir::kgen::tile;
 constexpr int64_t kLineBytes = SharedType::kLineBytes;
 /// The rows of an accumulator's slab that one warp holds.
 constexpr int64_t kWarpRows = 16;
+constexpr int64_t kWarps = kWarpgroupSize / kWarpSize;
 
 namespace {
 
@@ -28,7 +29,7 @@ public:
     columns = dims[dims[0] == rows];
   }
 
-  void emit(int64_t staging);
+  void emit(int64_t staging, Value warpgroupBarrier);
 
 private:
   /// The two neighbours that a thread holds in a row and eight columns.
@@ -40,8 +41,9 @@ private:
   void stageMatrices(Integer buffer, int64_t slab, int64_t firstEight);
   void stagePairs(Integer buffer, int64_t slab, int64_t firstEight);
   void stage(Integer buffer, int64_t slab, int64_t firstEight);
-  void sendByTma(Integer buffer, Integer row, int64_t column);
-  void sendByLanes(Integer buffer, Integer row, int64_t column);
+  void sendByTma(Integer buffer, Integer row, Integer column);
+  void sendByLanes(Integer buffer, Integer row, Integer column);
+  Integer getWarpInGroup() { return thread.getWarp() % kWarps; }
 
   StoreAsyncOp store;
   Thread &thread;
@@ -56,7 +58,8 @@ private:
 } // namespace
 
 /// stmatrix takes four 8x8 matrices of 16-bit elements, and from each lane the
-/// address of one of their 32 rows.
+/// address of one of their 32 rows. Transposed, each 16 columns become a
+/// quarter of the lines in another warp's buffer.
 void WarpStore::stageMatrices(Integer buffer, int64_t slab,
                               int64_t firstEight) {
   for (int64_t eight = 0; eight < eightsPerLine; eight += 2) {
@@ -69,10 +72,16 @@ void WarpStore::stageMatrices(Integer buffer, int64_t slab,
     Integer lane = thread.getLane();
     Integer offset =
         swizzle(lane % kWarpRows, (lane / kWarpRows + eight) * kPieceBytes);
-    NVVM::StMatrixOp::create(builder, thread.getSharedPointer(buffer + offset),
-                             words, NVVM::MMALayout::row,
-                             builder.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
-                             NVVM::LdStMatrixEltType::B16);
+    if (store.getTransposed())
+      offset =
+          swizzle(lane % 8 + lane / kWarpRows * 8,
+                  (getWarpInGroup() * 2 + lane / 8 % 2) * kPieceBytes) +
+          (thread.i32(eight / 2) - getWarpInGroup()) * kStagingBytesPerWarp;
+    NVVM::StMatrixOp::create(
+        builder, thread.getSharedPointer(buffer + offset), words,
+        store.getTransposed() ? NVVM::MMALayout::col : NVVM::MMALayout::row,
+        builder.getAttr<NVVM::LdStMatrixShapeAttr>(8, 8),
+        NVVM::LdStMatrixEltType::B16);
   }
 }
 
@@ -87,24 +96,21 @@ void WarpStore::stagePairs(Integer buffer, int64_t slab, int64_t firstEight) {
 }
 
 void WarpStore::stage(Integer buffer, int64_t slab, int64_t firstEight) {
-  NVVM::SyncWarpOp::create(builder, thread.i32(-1));
   if (elementBytes == 2)
     stageMatrices(buffer, slab, firstEight);
   else
     stagePairs(buffer, slab, firstEight);
   if (!store.getRagged())
     fenceAsyncProxy(thread);
-  NVVM::SyncWarpOp::create(builder, thread.i32(-1));
 }
 
-void WarpStore::sendByTma(Integer buffer, Integer row, int64_t column) {
+void WarpStore::sendByTma(Integer buffer, Integer row, Integer column) {
   auto outer = static_cast<int64_t>(store.getOuter());
   Value map = thread.getTensorMap(store.getMemory(), outer, kWarpRows);
   thread.when(isLeader, [&] {
     NVVM::CpAsyncBulkTensorSharedCTAToGlobalOp::create(
         builder, map, thread.getSharedPointer(buffer),
-        getCoordinates(store.getOrigin(), outer, row, thread.i32(column),
-                       thread),
+        getCoordinates(store.getOrigin(), outer, row, column, thread),
         /*l2CacheHint=*/Value(), NVVM::TMAStoreMode::TILE,
         /*predicate=*/Value());
     NVVM::CpAsyncBulkCommitGroupOp::create(builder);
@@ -113,13 +119,13 @@ void WarpStore::sendByTma(Integer buffer, Integer row, int64_t column) {
 
 /// Neighbouring lanes write neighbouring elements, so each instruction fills
 /// sectors wherever its line starts.
-void WarpStore::sendByLanes(Integer buffer, Integer row, int64_t column) {
+void WarpStore::sendByLanes(Integer buffer, Integer row, Integer column) {
   const Memory &memory = thread.memories.at(store.getMemory());
   size_t outer = store.getOuter();
   auto corner = llvm::map_to_vector(
       store.getOrigin(), [&](Value each) { return thread.getScalar(each); });
   corner[outer] = corner[outer] + row.to(64);
-  corner.back() = corner.back() + column;
+  corner.back() = corner.back() + column.to(64);
   Integer offset(builder, 0), stride(builder, 0);
   for (auto [position, size] : llvm::enumerate(memory.sizes)) {
     offset = offset * size + corner[position];
@@ -185,12 +191,17 @@ void WarpStore::sendByLanes(Integer buffer, Integer row, int64_t column) {
                 {}, copyWhole, copyEdge);
 }
 
-void WarpStore::emit(int64_t staging) {
+void WarpStore::emit(int64_t staging, Value warpgroupBarrier) {
   ArrayRef<Digit> rowDigits = layout.lookup(rows).getDigits();
   Integer buffers = thread.getWarp() * kStagingBytesPerWarp + staging;
-  // The leader holds the warp's first row.
-  Integer firstRow = thread.getPosition(rowDigits);
+  Integer firstRow = thread.getPosition(rowDigits) - thread.getLane() / 4;
   int64_t eights = getTileSize(store.getValue().getType(), columns) / 8;
+  auto meet = [&] {
+    if (store.getTransposed())
+      thread.sync(warpgroupBarrier, kWarpgroupSize);
+    else
+      NVVM::SyncWarpOp::create(builder, thread.i32(-1));
+  };
 
   int64_t turn = 0;
   // Columns go outermost, so that what the rows share, such as a bias, dies
@@ -207,16 +218,24 @@ void WarpStore::emit(int64_t staging) {
           NVVM::CpAsyncBulkWaitGroupOp::create(builder, turn == 0 ? 0 : 1,
                                                builder.getUnitAttr());
         });
+      meet();
       stage(buffer, slab, eight);
+      meet();
       Integer row = firstRow + getPosition(rowDigits, 0, 2 * slab);
+      Integer column = thread.i32(8 * eight);
+      if (store.getTransposed()) {
+        Integer share = getWarpInGroup() * kWarpRows;
+        std::tie(row, column) = std::pair(column + share, row - share);
+      }
       if (store.getRagged())
-        sendByLanes(buffer, row - thread.getLane() / 4, 8 * eight);
+        sendByLanes(buffer, row, column);
       else
-        sendByTma(buffer, row, 8 * eight);
+        sendByTma(buffer, row, column);
     }
   }
 }
 
-void tile::lower(StoreAsyncOp store, int64_t staging, Thread &thread) {
-  WarpStore(store, thread).emit(staging);
+void tile::lower(StoreAsyncOp store, int64_t staging, Value warpgroupBarrier,
+                 Thread &thread) {
+  WarpStore(store, thread).emit(staging, warpgroupBarrier);
 }

@@ -2,8 +2,8 @@
 // block that walks some rows can carry its share of the columns' results, so
 // the matrix is read once.
 
+#include "FormedKernel.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
-#include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
@@ -25,20 +25,6 @@ constexpr int64_t kMostReductions = 8;
 
 namespace {
 
-/// The statements that one kernel stores.
-struct Kernel {
-  /// Those that it evaluates, and the other tensors that they read.
-  SetVector<Value> collectTensors() const;
-  SmallVector<StatementOp> collectStatements() const;
-  bool evaluates(Value tensor) const {
-    auto statement = tensor.getDefiningOp<StatementOp>();
-    return statement && (!statement->hasAttr(kKernelAttrName) ||
-                         llvm::is_contained(stored, statement));
-  }
-
-  SmallVector<StatementOp> stored;
-};
-
 /// A matrix whose rows may have several indices.
 struct Matrix {
   ValueRange getRows() const { return shape.drop_back(); }
@@ -52,25 +38,6 @@ struct Matrix {
 };
 
 } // namespace
-
-SetVector<Value> Kernel::collectTensors() const {
-  SetVector<Value> tensors;
-  for (StatementOp statement : stored)
-    tensors.insert(statement);
-  for (size_t next = 0; next < tensors.size(); ++next)
-    if (evaluates(tensors[next]))
-      tensors[next].getDefiningOp()->walk(
-          [&](LoadOp load) { tensors.insert(load.getSource()); });
-  return tensors;
-}
-
-SmallVector<StatementOp> Kernel::collectStatements() const {
-  SmallVector<StatementOp> statements;
-  for (Value tensor : collectTensors())
-    if (evaluates(tensor))
-      statements.push_back(tensor.getDefiningOp<StatementOp>());
-  return statements;
-}
 
 static bool reduces(StatementOp statement, ValueRange kept, ValueRange along) {
   ReduceOp reduction = getReduction(statement);
@@ -87,7 +54,7 @@ bool Matrix::goesByColumns(StatementOp statement) const {
   return reduces(statement, getColumns(), getRows());
 }
 
-static Matrix getMatrix(const Kernel &kernel) {
+static Matrix getMatrix(const FormedKernel &kernel) {
   StatementOp widest =
       *llvm::max_element(kernel.stored, [](StatementOp a, StatementOp b) {
         return a.getSizes().size() < b.getSizes().size();
@@ -95,7 +62,7 @@ static Matrix getMatrix(const Kernel &kernel) {
   return {widest.getSizes()};
 }
 
-static bool canFuse(const Kernel &rows, const Kernel &columns) {
+static bool canFuse(const FormedKernel &rows, const FormedKernel &columns) {
   Matrix matrix = getMatrix(rows);
   if (matrix.shape.size() < 2 ||
       getExpectedCount(matrix.getRows()) < kFewestRows)
@@ -130,28 +97,10 @@ static bool canFuse(const Kernel &rows, const Kernel &columns) {
          llvm::any_of(columns.collectTensors(), isShared);
 }
 
-/// Whether only `kernel` reads a statement, and only at whole indices.
-static bool isPrivate(StatementOp statement, const Kernel &kernel,
-                      ArrayRef<Kernel> all) {
-  auto isPlain = [](Operation *user) {
-    auto load = dyn_cast<LoadOp>(user);
-    return load &&
-           llvm::all_of(llvm::seq<unsigned>(load.getSubscripts().size()),
-                        [&](unsigned position) {
-                          return isPlainSubscript(load, position);
-                        });
-  };
-  return llvm::all_of(statement->getUsers(), isPlain) &&
-         llvm::none_of(all, [&](Kernel other) {
-           llvm::erase(other.stored, statement);
-           return other.stored != kernel.stored &&
-                  other.collectTensors().contains(statement);
-         });
-}
-
 /// A row's statistic that was stored for the two kernels to share no longer
 /// needs to be.
-static void inlineStatistics(Kernel &fused, MutableArrayRef<Kernel> all) {
+static void inlineStatistics(FormedKernel &fused,
+                             MutableArrayRef<FormedKernel> all) {
   Matrix matrix = getMatrix(fused);
   for (Value tensor : fused.collectTensors()) {
     auto statistic = tensor.getDefiningOp<StatementOp>();
@@ -160,31 +109,24 @@ static void inlineStatistics(Kernel &fused, MutableArrayRef<Kernel> all) {
         getConstantIntValue(matrix.shape.back()).value_or(INT64_MAX) >
             kLongestRow)
       continue;
-    Kernel rest = fused;
+    FormedKernel rest = fused;
     llvm::erase(rest.stored, statistic);
     if (!isPrivate(statistic, rest, all) ||
         !llvm::all_of(
-            Kernel{{statistic}}.collectStatements(),
+            FormedKernel{{statistic}}.collectStatements(),
             [&](StatementOp each) { return matrix.goesByRows(each); }))
       continue;
     statistic->removeAttr(kKernelAttrName);
-    for (Kernel &kernel : all)
+    for (FormedKernel &kernel : all)
       llvm::erase(kernel.stored, statistic);
   }
 }
 
 static void fuseColumns(OperatorOp op) {
-  SmallVector<Kernel> kernels;
-  for (StatementOp statement : op.getOps<StatementOp>()) {
-    if (auto number = statement->getAttrOfType<IntegerAttr>(kKernelAttrName)) {
-      kernels.resize(std::max<size_t>(kernels.size(), number.getInt() + 1));
-      kernels[number.getInt()].stored.push_back(statement);
-    }
-  }
-
+  SmallVector<FormedKernel> kernels = collectKernels(op);
   Builder builder(op.getContext());
   for (size_t later = 1; later < kernels.size(); ++later) {
-    Kernel &first = kernels[later - 1], &second = kernels[later];
+    FormedKernel &first = kernels[later - 1], &second = kernels[later];
     if (first.stored.empty() || second.stored.empty())
       continue;
     bool isSecond = canFuse(first, second);
@@ -195,13 +137,7 @@ static void fuseColumns(OperatorOp op) {
     llvm::append_range(second.stored, std::exchange(first.stored, {}));
     inlineStatistics(second, kernels);
   }
-
-  int64_t number = 0;
-  for (const Kernel &kernel : kernels) {
-    for (StatementOp statement : kernel.stored)
-      statement->setAttr(kKernelAttrName, builder.getI64IntegerAttr(number));
-    number += !kernel.stored.empty();
-  }
+  numberKernels(kernels);
 }
 
 namespace {

@@ -275,16 +275,23 @@ void tile::tryStoreAsync(StoreOp store, StringAttr rows,
   Type type = store.getValue().getType();
   MemRefType memory = store.getMemory().getType();
   std::optional<Box> box = matchMatrix(store.getSubscripts(), type, analysis);
-  if (!box || box->outerDim != rows ||
-      getTileSize(type, box->innerDim) * (memory.getElementTypeBitWidth() / 8) <
+  if (!box || (box->outerDim != rows && box->innerDim != rows))
+    return;
+  // stmatrix transposes only 16-bit elements.
+  bool isTransposed = box->innerDim == rows;
+  int64_t bytes = memory.getElementTypeBitWidth() / 8;
+  if ((isTransposed && bytes != 2) ||
+      getTileSize(type, isTransposed ? box->outerDim : box->innerDim) * bytes <
           SharedType::kLineBytes ||
-      !llvm::all_of(store.getSubscripts(),
-                    [](Value each) { return getCheapSlice(each).has_value(); }))
+      !llvm::all_of(
+          store.getSubscripts(),
+          [](Value each) { return getCheapSlice(each).has_value(); }))
     return;
   ImplicitLocOpBuilder builder(store.getLoc(), store);
   StoreAsyncOp::create(
       builder, store.getValue(), rows, store.getMemory(),
       buildOrigin(builder, store.getSubscripts(), {}), box->outerPosition,
-      !isAlignedForTma(memory, store.getSubscripts(), type, *box, analysis));
+      !isAlignedForTma(memory, store.getSubscripts(), type, *box, analysis),
+      isTransposed);
   store.erase();
 }

@@ -155,6 +155,28 @@ def FormKernelsPass : Pass<"kgen-form-kernels", "ModuleOp"> {
   }];
 }
 
+def FuseStatisticsPass : Pass<"kgen-fuse-statistics", "ModuleOp"> {
+  let summary = "Reduces a product's rows or columns in the product's kernel";
+  let description = [{
+    Expects formed kernels. One that stores a product of narrow floats takes in
+    the kernels after it, if they need only its elements, or reductions of them
+    along one dimension that no element waits for. What then has no other reader
+    is no longer stored. A reduction of the columns gets `kgen.columns`.
+
+    ```
+    h[m,n] = sum(x[m,k] * w[n,k] for k in K)  {kgen.kernel = 0}
+    y[m,n] = relu(h[m,n])                     {kgen.kernel = 1}
+    top[n] = max(h[m,n] for m in M)           {kgen.kernel = 2}
+    ```
+    becomes
+    ```
+    h[m,n] = sum(x[m,k] * w[n,k] for k in K)
+    y[m,n] = relu(h[m,n])                     {kgen.kernel = 0}
+    top[n] = max(h[m,n] for m in M)           {kgen.columns, kgen.kernel = 0}
+    ```
+  }];
+}
+
 def FuseColumnsPass : Pass<"kgen-fuse-columns", "ModuleOp"> {
   let summary = "Joins a kernel that reduces columns to one that goes by rows";
   let description = [{

@@ -197,14 +197,17 @@ def Tile_StoreAsyncOp : Tile_Op<"store_async"> {
     The tile starts at `origin`. Its dimension `rows` runs along the memory's
     dimension `outer`, and its columns along the last. Each warp stages its own
     rows in shared memory, so warps need not meet. With `ragged`, for memory that
-    TMA cannot describe, its lanes then copy each line.
+    TMA cannot describe, its lanes then copy each line. With `transposed`, 16-bit
+    rows run along the last dimension and the columns along `outer`, and the four
+    warps of a warpgroup stage each line together.
   }];
   let arguments = (ins AnyStaticShapeTensor:$value, StrAttr:$rows,
                        AnyMemRef:$memory, Variadic<I64>:$origin, I64Attr:$outer,
-                       UnitAttr:$ragged);
+                       UnitAttr:$ragged, UnitAttr:$transposed);
   let assemblyFormat = [{
     $value `rows` $rows `to` $memory `[` $origin `]` `outer` $outer
-    (`ragged` $ragged^)? attr-dict `:` type($value) `->` type($memory)
+    (`ragged` $ragged^)? (`transposed` $transposed^)?
+    attr-dict `:` type($value) `->` type($memory)
   }];
 }
 

@@ -1,0 +1,71 @@
+#include "FormedKernel.h"
+
+#include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "KGen/Dialect/KGen/Utils/Statements.h"
+
+using namespace mlir;
+using namespace mlir::kgen;
+
+bool FormedKernel::evaluates(Value tensor) const {
+  auto statement = tensor.getDefiningOp<StatementOp>();
+  return statement && (!statement->hasAttr(kKernelAttrName) ||
+                       llvm::is_contained(stored, statement));
+}
+
+SetVector<Value> FormedKernel::collectTensors() const {
+  SetVector<Value> tensors;
+  for (StatementOp statement : stored)
+    tensors.insert(statement);
+  for (size_t next = 0; next < tensors.size(); ++next)
+    if (evaluates(tensors[next]))
+      tensors[next].getDefiningOp()->walk(
+          [&](LoadOp load) { tensors.insert(load.getSource()); });
+  return tensors;
+}
+
+SmallVector<StatementOp> FormedKernel::collectStatements() const {
+  SmallVector<StatementOp> statements;
+  for (Value tensor : collectTensors())
+    if (evaluates(tensor))
+      statements.push_back(tensor.getDefiningOp<StatementOp>());
+  return statements;
+}
+
+SmallVector<FormedKernel> mlir::kgen::collectKernels(OperatorOp op) {
+  SmallVector<FormedKernel> kernels;
+  for (StatementOp statement : op.getOps<StatementOp>()) {
+    if (auto number = statement->getAttrOfType<IntegerAttr>(kKernelAttrName)) {
+      kernels.resize(std::max<size_t>(kernels.size(), number.getInt() + 1));
+      kernels[number.getInt()].stored.push_back(statement);
+    }
+  }
+  return kernels;
+}
+
+void mlir::kgen::numberKernels(ArrayRef<FormedKernel> kernels) {
+  int64_t number = 0;
+  for (const FormedKernel &kernel : kernels) {
+    for (StatementOp statement : kernel.stored)
+      statement->setAttr(kKernelAttrName,
+                         Builder(statement).getI64IntegerAttr(number));
+    number += !kernel.stored.empty();
+  }
+}
+
+bool mlir::kgen::isPrivate(StatementOp statement, const FormedKernel &kernel,
+                           ArrayRef<FormedKernel> all) {
+  auto isPlain = [](Operation *user) {
+    auto load = dyn_cast<LoadOp>(user);
+    return load &&
+           llvm::all_of(llvm::seq<unsigned>(load.getSubscripts().size()),
+                        [&](unsigned position) {
+                          return isPlainSubscript(load, position);
+                        });
+  };
+  return llvm::all_of(statement->getUsers(), isPlain) &&
+         llvm::none_of(all, [&](FormedKernel other) {
+           llvm::erase(other.stored, statement);
+           return other.stored != kernel.stored &&
+                  other.collectTensors().contains(statement);
+         });
+}
