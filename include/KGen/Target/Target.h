@@ -9,6 +9,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <string>
 
 namespace mlir::kgen {
 
@@ -25,6 +26,8 @@ struct Target {
   bool hasClusters = false;
   /// Such as 90 for an H100; 0 for the CPU.
   int computeCapability = 0;
+  /// The path of a custom accelerator's target file. Empty if it is built in.
+  std::string file = {};
 };
 
 /// Every built-in target: `cpu`, `sm_90a` and `sm_80`.
