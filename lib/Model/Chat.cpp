@@ -61,14 +61,21 @@ Expected<std::string> askUntilRight(ChatModel &model, Chat chat,
   }
 }
 
-Expected<json::Value> findJsonObject(StringRef reply) {
+Expected<StringRef> findJsonText(StringRef reply) {
   // Some servers leave a model's reasoning in its reply.
   if (reply.contains("</think>"))
     reply = reply.rsplit("</think>").second;
   size_t begin = reply.find('{'), end = reply.rfind('}');
   if (begin == StringRef::npos || end == StringRef::npos || end < begin)
     return badInput("the reply holds no JSON object");
-  Expected<json::Value> value = parseJson(reply.slice(begin, end + 1));
+  return reply.slice(begin, end + 1);
+}
+
+Expected<json::Value> findJsonObject(StringRef reply) {
+  Expected<StringRef> text = findJsonText(reply);
+  if (!text)
+    return text.takeError();
+  Expected<json::Value> value = parseJson(*text);
   if (!value)
     return withContext("the reply is not valid JSON", value.takeError());
   return value;

@@ -33,6 +33,9 @@ struct Authored {
   std::vector<std::string> rounds;
 };
 
+/// Teaches a model the format of a definition, and its language.
+llvm::StringRef getLanguageGuide();
+
 /// Fails if a definition's JSON will not do. The model is told why, unless the
 /// error's kind is `Missing`, which no repair would help.
 using Judge = llvm::function_ref<llvm::Error(llvm::StringRef)>;

@@ -61,6 +61,9 @@ using Critic = llvm::function_ref<std::string(llvm::StringRef)>;
 llvm::Expected<std::string> askUntilRight(ChatModel &model, Chat chat,
                                           int64_t repairs, Critic critic);
 
+/// The part of a reply between its outer braces, unparsed.
+llvm::Expected<llvm::StringRef> findJsonText(llvm::StringRef reply);
+
 /// The JSON object in a reply, which may have prose or a code fence around it.
 llvm::Expected<llvm::json::Value> findJsonObject(llvm::StringRef reply);
 
