@@ -73,7 +73,7 @@ def CallMathLibraryPass : Pass<"kgen-call-math-library", "ModuleOp"> {
 }
 
 def ExpandScalarsPass : Pass<"kgen-expand-scalars", "ModuleOp"> {
-  let summary = "Expands conversions, and integer divisions and powers";
+  let summary = "Expands conversions, random numbers, integer divisions and powers";
   let description = [{
     The result is exact, on scalars and on vectors: every conversion rounds
     once. Values of ui8 and float8 are worked on as i8, and those of tf32 as
@@ -111,9 +111,11 @@ def ConvertKGenToLoops : Pass<"convert-kgen-to-loops", "ModuleOp"> {
   let summary = "Makes each statement a kernel of plain loops";
   let description = [{
     The road of the reference and the naive baseline, which shares no fusion,
-    tiling or padding with the scheduled one. Expects static sizes, and gives a
+    tiling or padding with the scheduled one. That one comes here only for the
+    recurrences that no scan can carry. Expects expanded sorts, and gives a
     lowered module. A GPU has a thread for each element; a CPU block takes a run
-    of elements. Reductions take their terms in order.
+    of elements. Reductions take their terms in order. A recurrence takes its
+    steps in order, and elements that read each other share a block.
 
     ```mlir
     %y = kgen.statement "y" ["m"] in [%M] : tensor<8xf64> {

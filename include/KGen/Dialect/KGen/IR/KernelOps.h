@@ -2,6 +2,7 @@
 #define KGEN_DIALECT_KGEN_IR_KERNELOPS_H
 
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
 #include "mlir/IR/OpImplementation.h"
 

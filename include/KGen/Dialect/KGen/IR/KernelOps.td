@@ -5,6 +5,7 @@
 #define KGEN_DIALECT_KGEN_IR_KERNELOPS_TD
 
 include "KGen/Dialect/KGen/IR/KGenAttrs.td"
+include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "mlir/IR/OpAsmInterface.td"
 include "mlir/IR/SymbolInterfaces.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
@@ -80,11 +81,22 @@ def KGen_ReadOp : KGen_Op<"read", [Pure]> {
 
 def KGen_WriteOp : KGen_Op<"write"> {
   let summary = "Stores elements, skipping those outside the destination";
+  let description = [{
+    Of several elements with the same subscripts, any one wins. If the write is
+    `atomic`, each is combined with what the memory holds instead, exactly once
+    and in any order.
+  }];
   let arguments = (ins AnyType:$value,
                        Arg<AnyMemRef, "", [MemWrite]>:$destination,
-                       Variadic<AnyType>:$subscripts);
+                       Variadic<AnyType>:$subscripts,
+                       OptionalAttr<AtomicRMWKindAttr>:$atomic);
+  let builders = [OpBuilder<(ins "Value":$value, "Value":$destination,
+                                 "ValueRange":$subscripts), [{
+    build($_builder, $_state, value, destination, subscripts, nullptr);
+  }]>];
   let assemblyFormat = [{
     $value `to` $destination `[` ($subscripts^ `:` type($subscripts))? `]`
+    (`atomic` $atomic^)?
     attr-dict `:` type($value) `->` type($destination)
   }];
   let hasVerifier = 1;

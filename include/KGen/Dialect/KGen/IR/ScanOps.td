@@ -14,10 +14,13 @@ def KGen_ScanOp : KGen_Op<"scan", [Pure, SameVariadicOperandSize,
                          "totals", "$_self">]> {
   let summary = "Merges each state with those before it along one dimension";
   let description = [{
-    A state is a tuple. The body merges two states of scalars, and must be
-    associative and commutative. Prefix `n` merges the init with the inputs up
-    to `n`, or from `n` on if `reverse`; `exclusive` leaves out input `n`. The
-    total merges the init with all the inputs, and so is the next tile's init.
+    A state is a tuple. The body merges two states of scalars, the earlier one
+    first. Prefix `n` merges the init with the inputs up to `n`, or from `n` on
+    if `reverse`; `exclusive` leaves out input `n`. The total merges the init
+    with all the inputs, and so is the next tile's init.
+
+    The body must be associative, unless the scan is `serial`. Then it is only
+    ever given a prefix and the next input.
 
     The inits lack `dim`. So do the inputs, if they are tiles of 1 along it.
 
@@ -31,11 +34,13 @@ def KGen_ScanOp : KGen_Op<"scan", [Pure, SameVariadicOperandSize,
     ```
   }];
   let arguments = (ins Variadic<AnyType>:$inputs, Variadic<AnyType>:$inits,
-                       StrAttr:$dim, UnitAttr:$reverse, UnitAttr:$exclusive);
+                       StrAttr:$dim, UnitAttr:$reverse, UnitAttr:$exclusive,
+                       UnitAttr:$serial);
   let results = (outs Variadic<AnyType>:$prefixes, Variadic<AnyType>:$totals);
   let regions = (region SizedRegion<1>:$combiner);
   let assemblyFormat = [{
     $dim (`reverse` $reverse^)? (`exclusive` $exclusive^)?
+    (`serial` $serial^)?
     $inputs `:` type($inputs) `from` $inits `:` type($inits)
     attr-dict-with-keyword $combiner
   }];

@@ -151,7 +151,8 @@ def FormKernelsPass : Pass<"kgen-form-kernels", "ModuleOp"> {
     freely. A reduction joins its reader if it would be evaluated only once there
     and either enough rows remain to fill a GPU, or the rows are so short that a
     split can make up for them. Outputs and stored statistics that share data
-    and the start of their shapes share a kernel.
+    and the start of their shapes share a kernel. A scatter has a kernel too, and
+    what reads its old values is stored before that.
   }];
 }
 

@@ -2,6 +2,7 @@
 #define KGEN_DIALECT_TILE_IR_TILEOPS_H
 
 #include "KGen/Dialect/Tile/IR/TileTypes.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 
 #define GET_OP_CLASSES
 #include "KGen/Dialect/Tile/IR/TileOps.h.inc"

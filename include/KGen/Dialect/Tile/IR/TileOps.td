@@ -4,6 +4,7 @@
 #define KGEN_DIALECT_TILE_IR_TILEOPS_TD
 
 include "KGen/Dialect/Tile/IR/TileDialect.td"
+include "mlir/Dialect/Arith/IR/ArithBase.td"
 include "mlir/Interfaces/InferIntRangeInterface.td"
 include "mlir/Interfaces/SideEffectInterfaces.td"
 
@@ -72,14 +73,22 @@ def Tile_LoadOp : Tile_Op<"load", [Pure]> {
 def Tile_StoreOp : Tile_Op<"store"> {
   let summary = "Stores elements, skipping those outside the destination";
   let description = [{
-    Each subscript is broadcast to the value's dimensions.
+    Each subscript is broadcast to the value's dimensions. `atomic` means what it
+    does on a `kgen.write`.
   }];
   let arguments = (ins Tile_Value:$value, Arg<AnyMemRef, "", [MemWrite]>:$memory,
                        Variadic<Tile_Value>:$subscripts,
-                       DenseBoolArrayAttr:$in_bounds);
+                       DenseBoolArrayAttr:$in_bounds,
+                       OptionalAttr<AtomicRMWKindAttr>:$atomic);
+  let builders = [OpBuilder<(ins "Value":$value, "Value":$memory,
+                                 "ValueRange":$subscripts,
+                                 "ArrayRef<bool>":$inBounds), [{
+    build($_builder, $_state, value, memory, subscripts, inBounds, nullptr);
+  }]>];
   let assemblyFormat = [{
     $value `to` $memory `[` ($subscripts^ `:` type($subscripts))? `]`
-    `in_bounds` $in_bounds attr-dict `:` type($value) `->` type($memory)
+    `in_bounds` $in_bounds (`atomic` $atomic^)? attr-dict
+    `:` type($value) `->` type($memory)
   }];
   let hasVerifier = 1;
 }
