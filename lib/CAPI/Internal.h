@@ -3,9 +3,9 @@
 #ifndef KGEN_CAPI_INTERNAL_H
 #define KGEN_CAPI_INTERNAL_H
 
-#include "KGen/CAPI/KGen.h"
 #include "KGen/Compiler/Cache.h"
 #include "KGen/Frontend/Frontend.h"
+#include "KGen/Runtime/CApi.h"
 #include "KGen/Runtime/Executor.h"
 
 #include <map>
@@ -50,17 +50,9 @@ llvm::Expected<mlir::kgen::CompileOptions>
 getCompileOptions(mlir::ModuleOp sized, const kgen_options &options,
                   std::function<void(llvm::StringRef)> onWarning = {});
 
-/// Keeps a failure's text for `kgen_get_error`.
-kgen_status report(llvm::Error error);
-
 /// These two last as long as the process.
 llvm::Expected<Device &> getDevice(int32_t ordinal);
 mlir::kgen::ProgramCache &getCache();
-
-/// Appends each tensor's address and each scalar's bits.
-llvm::Error convertArguments(const Signature &signature,
-                             const kgen_argument *arguments,
-                             llvm::SmallVectorImpl<uint64_t> &values);
 
 } // namespace kgen::capi
 

@@ -30,18 +30,6 @@ SignatureView::SignatureView(Signature constant)
           int32_t(signature.inputs.size()), int32_t(signature.outputs.size())};
 }
 
-static thread_local std::string lastError;
-
-kgen_status capi::report(Error error) {
-  if (!error)
-    return KGEN_OK;
-  Failure failure = takeFailure(std::move(error));
-  lastError = std::move(failure.text);
-  return kgen_status(failure.kind);
-}
-
-const char *kgen_get_error() { return lastError.c_str(); }
-
 kgen_status kgen_definition_create(const char *name, const char *text,
                                    kgen_definition **result) {
   auto definition = std::make_unique<kgen_definition>();
@@ -191,34 +179,6 @@ void kgen_operator_destroy(kgen_operator *op) { delete op; }
 
 const kgen_operator_info *kgen_operator_get_info(const kgen_operator *op) {
   return &op->info;
-}
-
-/// A tensor's address, or a scalar's bits.
-static Expected<uint64_t> getBits(const TensorSpec &spec,
-                                  kgen_argument argument) {
-  if (!spec.isScalar)
-    return reinterpret_cast<Address>(argument.tensor);
-  uint64_t bits = 0;
-  if (isFloat(spec.type)) {
-    storeDouble(spec.type, argument.real, &bits);
-    return bits;
-  }
-  storeInteger(spec.type, argument.integer, &bits);
-  if (loadInteger(spec.type, &bits) != argument.integer)
-    return badInput("'" + spec.name + "' is " + llvm::Twine(argument.integer) +
-                    ", which does not fit " + getName(spec.type));
-  return bits;
-}
-
-Error capi::convertArguments(const Signature &signature,
-                             const kgen_argument *arguments,
-                             llvm::SmallVectorImpl<uint64_t> &values) {
-  for (const TensorSpec &spec :
-       llvm::concat<const TensorSpec>(signature.inputs, signature.outputs))
-    if (Error error =
-            getBits(spec, *arguments++).moveInto(values.emplace_back()))
-      return error;
-  return Error::success();
 }
 
 kgen_status kgen_operator_run(const kgen_operator *op,

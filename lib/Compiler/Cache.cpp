@@ -1,11 +1,11 @@
 #include "KGen/Compiler/Cache.h"
 
-#include "Archive.h"
 #include "BuildId.h"
 #include "CacheFiles.h"
 #include "CodeGen.h"
 #include "CudaToolkit.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Runtime/Archive.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"
 #include "llvm/Support/Path.h"
@@ -15,6 +15,7 @@
 
 using namespace mlir;
 using namespace mlir::kgen;
+namespace archive = ::kgen::archive;
 using llvm::Error;
 using llvm::Expected;
 using Entry = ProgramCache::Entry;

@@ -1,7 +1,7 @@
 #include "CacheFiles.h"
 
-#include "Archive.h"
 #include "BuildId.h"
+#include "KGen/Runtime/Archive.h"
 #include "KGen/Runtime/Error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/CachePruning.h"
@@ -12,6 +12,7 @@
 
 using namespace mlir;
 using namespace mlir::kgen;
+namespace archive = ::kgen::archive;
 namespace fs = llvm::sys::fs;
 
 /// `llvm::pruneCache` touches only names that start with "llvmcache-".

@@ -3,6 +3,7 @@
 
 #include "Accumulator.h"
 #include "KGen/Conversion/Bits.h"
+#include "KGen/Conversion/Names.h"
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
@@ -219,6 +220,9 @@ Accumulator::State KernelBuilder::emitTerms(ReduceOp reduce,
   auto loop = scf::ForOp::create(builder, begin, end, createInteger(1), state);
   builder.setInsertionPointToStart(loop.getBody());
   mapping.map(body.getArgument(dim), loop.getInductionVar());
+  describe(loop.getInductionVar(), cast<StringAttr>(reduce.getIndices()[dim]));
+  for (Value partial : loop.getRegionIterArgs())
+    describe(partial, stringifyCombiner(reduce.getCombiner()));
   position = builder.createOrFold<arith::AddIOp>(
       builder.createOrFold<arith::MulIOp>(position, size),
       loop.getInductionVar());
@@ -331,6 +335,9 @@ LLVM::LLVMFuncOp KernelBuilder::build(StringRef name,
   mapping.map(statement.getBody()->getArguments(),
               delinearize(builder, statement.getLoc(), position,
                           getStaticRanges(statement)));
+  for (auto [index, name] : llvm::zip_equal(statement.getBody()->getArguments(),
+                                            statement.getIndices()))
+    describe(mapping.lookup(index), cast<StringAttr>(name));
   Value element = mapping.lookup(emitBody(*statement.getBody()).getValue());
   Value destination = entry->getArgument(arguments.values.size());
   Value address = getAddress(destination, element.getType(), position);
@@ -345,6 +352,7 @@ static void convert(StatementOp statement, StringRef name, bool isGpu) {
   ImplicitLocOpBuilder builder(statement.getLoc(), statement);
   Value memory =
       AllocOp::create(builder, statement.getType(), statement.getSizes());
+  describe(memory, statement.getName());
   auto launch = LaunchOp::create(builder, TypeRange{memory.getType()}, name,
                                  arguments.values.getArrayRef(), memory);
   statement->replaceAllUsesWith(launch);

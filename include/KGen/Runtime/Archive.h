@@ -2,8 +2,8 @@
 // compiler, so a field that is added later cannot be left out of a cached
 // program or of its key. The bytes suit only the build that wrote them.
 
-#ifndef KGEN_COMPILER_ARCHIVE_H
-#define KGEN_COMPILER_ARCHIVE_H
+#ifndef KGEN_RUNTIME_ARCHIVE_H
+#define KGEN_RUNTIME_ARCHIVE_H
 
 #include "KGen/Runtime/Size.h"
 #include "llvm/ADT/StringRef.h"
@@ -11,7 +11,7 @@
 #include <functional>
 #include <variant>
 
-namespace mlir::kgen::archive {
+namespace kgen::archive {
 
 template <typename T, template <typename...> class Template>
 constexpr bool isInstance = false;
@@ -51,7 +51,7 @@ struct Writer {
     } else if constexpr (isInstance<T, std::variant>) {
       (*this)(value.index());
       std::visit(*this, value);
-    } else if constexpr (std::is_same_v<T, ::kgen::Size>) {
+    } else if constexpr (std::is_same_v<T, Size>) {
       (*this)(value.getState());
     } else if constexpr (!isInstance<T, std::function>) {
       forEachField(value, *this);
@@ -81,7 +81,7 @@ struct Reader {
         (*this)(value.emplace());
     } else if constexpr (isInstance<T, std::variant>) {
       readAlternative(value, read<size_t>());
-    } else if constexpr (std::is_same_v<T, ::kgen::Size>) {
+    } else if constexpr (std::is_same_v<T, Size>) {
       (*this)(value.getState());
     } else {
       forEachField(value, *this);
@@ -108,6 +108,6 @@ private:
   }
 };
 
-} // namespace mlir::kgen::archive
+} // namespace kgen::archive
 
-#endif // KGEN_COMPILER_ARCHIVE_H
+#endif // KGEN_RUNTIME_ARCHIVE_H
