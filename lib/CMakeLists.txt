@@ -11,3 +11,9 @@ target_sources(KGenObjects INTERFACE $<TARGET_OBJECTS:KGenRuntimeObjects>)
 target_precompile_headers(KGenObjects PRIVATE Precompiled.h)
 
 kgen_add_library(KGen KGenObjects)
+
+# The examples are built in, as the library of kgen-define.
+file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.json)
+list(TRANSFORM examples REPLACE ".+" "#embed \"\\0\" suffix(, 0,)\n")
+string(JOIN "" examples ${examples})
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/include/KGen/Define/Examples.inc CONTENT "@examples@" @ONLY)

@@ -4,6 +4,8 @@
 #include "KGen/Runtime/Error.h"
 #include "KGen/Support/ForeignText.h"
 #include "llvm/ADT/StringExtras.h"
+#include "llvm/Support/FileSystem.h"
+#include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace llvm;
@@ -100,6 +102,20 @@ CommonFlags::load(mlir::MLIRContext &context,
   if (Error error = settleSizes(**module, axes, data))
     return error;
   return module;
+}
+
+Error checkDestination(StringRef path, ArrayRef<StringRef> inputs) {
+  if (path.empty())
+    return Error::success();
+  if (StringRef folder = sys::path::parent_path(path);
+      !folder.empty() && !sys::fs::is_directory(folder))
+    return badInput("cannot write " + path + ": there is no folder " + folder);
+  if (sys::fs::is_directory(path))
+    return badInput("cannot write " + path + ", which is a folder");
+  for (StringRef input : inputs)
+    if (path == input || sys::fs::equivalent(path, input))
+      return badInput("cannot write " + path + ", which is also an input");
+  return Error::success();
 }
 
 int finish(StringRef toolName, Error error) {

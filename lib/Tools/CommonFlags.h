@@ -41,6 +41,11 @@ struct CommonFlags {
   Flag<bool> json;
 };
 
+/// Results are written last, so a `path` that would lose them, or one of the
+/// `inputs`, is refused first. It may be empty.
+llvm::Error checkDestination(llvm::StringRef path,
+                             llvm::ArrayRef<llvm::StringRef> inputs);
+
 /// Prints a failure, and gives the tool's exit status.
 int finish(llvm::StringRef toolName, llvm::Error error);
 

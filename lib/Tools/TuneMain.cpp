@@ -8,7 +8,6 @@
 #include "KGen/Tune/Exchange.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/FormatVariadic.h"
-#include "llvm/Support/Path.h"
 
 #include <csignal>
 
@@ -67,20 +66,6 @@ struct Flags : CommonFlags {
 };
 } // namespace
 
-/// Results are written last, so what would lose them is refused first.
-static Error checkDestination(const std::string &path, const Flags &flags) {
-  if (path.empty())
-    return Error::success();
-  if (StringRef folder = sys::path::parent_path(path);
-      !folder.empty() && !sys::fs::is_directory(folder))
-    return badInput("cannot write " + path + ": there is no folder " + folder);
-  for (const auto *input : {&flags.definition, &flags.inputs, &flags.records})
-    if (path == input->getValue() ||
-        sys::fs::equivalent(path, input->getValue()))
-      return badInput("cannot write " + path + ", which is also an input");
-  return Error::success();
-}
-
 static Error checkStage(const Flags &flags) {
   using mlir::kgen::Artifact;
   Expected<Artifact> stage = mlir::kgen::parseArtifact(flags.emit);
@@ -110,7 +95,8 @@ static Error checkFlags(const Flags &flags) {
   if (Error error = flags.getTarget().takeError())
     return error;
   for (const auto *path : {&flags.emitPath, &flags.propose})
-    if (Error error = checkDestination(*path, flags))
+    if (Error error = checkDestination(
+            *path, {flags.definition, flags.inputs, flags.records}))
       return error;
   return checkStage(flags);
 }

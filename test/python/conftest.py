@@ -11,6 +11,7 @@ def records(tmp_path, monkeypatch):
     """Each test has tuning records of its own, and never meets the user's, or the user's keys."""
     for name in "KGEN_API_KEY", "OPENAI_API_KEY", "ANTHROPIC_API_KEY":
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("KGEN_SOURCES", "none")
     path = tmp_path / "records.sqlite"
     monkeypatch.setenv("KGEN_RECORDS", str(path))
     return path
