@@ -72,9 +72,9 @@ void Explanation::addStatements(ModuleOp module) {
       (isStored ? stored : inlined).insert(member.getName());
       if (matchScan(member))
         scans.insert(member.getName());
+      // Any but the last has joined a later kernel after all.
       if (isStored)
-        llvm::append_range(refused,
-                           std::exchange(refusals[member.getName()], {}));
+        refused = std::exchange(refusals[member.getName()], {});
     }
     if (stored.empty())
       return;

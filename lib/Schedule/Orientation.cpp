@@ -81,18 +81,23 @@ bool Orientation::needsWholePanels(StringAttr dim) const {
   });
 }
 
-/// Whether padding would mask an operand that TMA could otherwise fetch.
+/// Whether padding would mask an operand that TMA could otherwise fetch, or a
+/// part's share of a result that it could otherwise store.
 bool Orientation::needsWholeTiles(StringAttr dim) const {
   const DimFacts &own = facts.get(dim);
+  bool isPart =
+      own.isOutput && own.isReduced &&
+      llvm::any_of(KernelOp(facts.kernel).getOps<IotaOp>(),
+                   [](IotaOp iota) { return iota->hasAttr(kPartAttrName); });
   return !own.isDynamic && own.size % kPanel == 0 &&
-         llvm::any_of(products, [&](Roles product) {
-           return product.summed == dim &&
-                  llvm::any_of(product.op.getInputs(), [&](Value operand) {
-                    auto mask = operand.getDefiningOp<MaskOp>();
-                    return mask && mask.getConditions().empty() &&
-                           mask.getValue().getDefiningOp<ReadOp>();
-                  });
-         });
+         (isPart || llvm::any_of(products, [&](Roles product) {
+            return product.summed == dim &&
+                   llvm::any_of(product.op.getInputs(), [&](Value operand) {
+                     auto mask = operand.getDefiningOp<MaskOp>();
+                     return mask && mask.getConditions().empty() &&
+                            mask.getValue().getDefiningOp<ReadOp>();
+                   });
+          }));
 }
 
 /// How much of a dimension to take at a time. A short one takes narrower

@@ -218,9 +218,11 @@ std::optional<Split> mlir::kgen::chooseSplit(KernelOp kernel,
   Split best{{}, 1};
   for (const DimFacts &dim : draft.facts.dims) {
     // The merge would be left with a pass over an output's dimension.
-    if (!dim.isReduced ||
-        (dim.isOutput &&
-         !llvm::is_contained(findCarried(draft.facts), dim.name)))
+    bool isCarried =
+        draft.schedule.tensorCores
+            ? !dim.isRevisited
+            : llvm::is_contained(findCarried(draft.facts), dim.name);
+    if (!dim.isReduced || (dim.isOutput && !isCarried))
       continue;
     // Its first part would take all of an open range.
     if (KernelBuilder(kernel).getIota(dim.name)->hasAttr(kOpenAttrName))

@@ -64,7 +64,14 @@ double Pricer::getEpilogueClocks(Shape shape) const {
               ? 1
               : static_cast<double>(llvm::alignTo(shape.columns, kPanel)) /
                     static_cast<double>(shape.columns);
-      clocks += kStore * (isTransposed ? 8 : isByLanes ? 2 * lines : lines);
+      // Only whole lines of 16-bit elements are turned on their way out.
+      double turning =
+          !isTransposed ? 1
+          : memory.getElementTypeBitWidth() == 16 && shape.columns >= kPanel
+              ? 1.25
+              : 8;
+      clocks +=
+          kStore * std::min(turning * (isByLanes ? 2 * lines : lines), 8.0);
     } else if (hasDim(op.getResult(0), rows) &&
                hasDim(op.getResult(0), columns)) {
       op.walk([&](Operation *each) {

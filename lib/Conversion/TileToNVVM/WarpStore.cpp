@@ -3,6 +3,7 @@
 
 #include "Lowerings.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
+#include <numeric>
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -42,6 +43,7 @@ private:
   void stagePairs(Integer buffer, int64_t slab, int64_t firstEight);
   void stage(Integer buffer, int64_t slab, int64_t firstEight);
   void sendByTma(Integer buffer, Integer row, Integer column);
+  int64_t countAligned();
   void sendByLanes(Integer buffer, Integer row, Integer column);
   Integer getWarpInGroup() { return thread.getWarp() % kWarps; }
 
@@ -117,6 +119,17 @@ void WarpStore::sendByTma(Integer buffer, Integer row, Integer column) {
   });
 }
 
+/// How many elements a lane can write at once, wherever its line starts.
+int64_t WarpStore::countAligned() {
+  MemRefType memory = store.getMemory().getType();
+  auto start = thread.progressions.get(store.getOrigin().back(), columns, 1);
+  if (!start || !memory.getLayout().isIdentity() ||
+      ShapedType::isDynamic(memory.getShape().back()))
+    return 1;
+  return std::gcd(std::gcd(memory.getShape().back(), start->alignment),
+                  8 / std::min<int64_t>(elementBytes, 8));
+}
+
 /// Neighbouring lanes write neighbouring elements, so each instruction fills
 /// sectors wherever its line starts.
 void WarpStore::sendByLanes(Integer buffer, Integer row, Integer column) {
@@ -146,9 +159,10 @@ void WarpStore::sendByLanes(Integer buffer, Integer row, Integer column) {
     return LLVM::GEPOp::create(builder, pointer.getType(), element, pointer,
                                Value(elements));
   };
+  int64_t vector = countAligned();
   auto load = [&](Integer line, Integer across) -> Value {
     return LLVM::LoadOp::create(
-        builder, element,
+        builder, builder.getIntegerType(8 * elementBytes * vector),
         thread.getSharedPointer(buffer + swizzle(line, across * elementBytes)));
   };
   Value start = advance(memory.pointer, offset);
@@ -158,9 +172,11 @@ void WarpStore::sendByLanes(Integer buffer, Integer row, Integer column) {
         advance(advance(start, across.to(64)), stride * line.to(64)));
   };
 
-  int64_t width = 8 * eightsPerLine, steps = kWarpRows * width / kWarpSize;
+  int64_t width = 8 * eightsPerLine,
+          steps = kWarpRows * width / (kWarpSize * vector);
   auto locate = [&](Integer step) {
-    Integer first = step * kWarpSize, lane = thread.getLane();
+    Integer first = step * (kWarpSize * vector),
+            lane = thread.getLane() * vector;
     return std::pair(first / width + lane / width,
                      first % width + lane % width);
   };
