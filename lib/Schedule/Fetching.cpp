@@ -17,7 +17,7 @@ static bool isLookedUp(Value subscript, StringAttr dim) {
 }
 
 Fetch mlir::kgen::getFetch(Value operand, StringAttr dim) {
-  constexpr int64_t kSectorBits = 256;
+  constexpr int64_t kSectorBits = 256, kLineBits = 1024;
   ReadOp read = getMaskedRead(operand);
   if (!read)
     return Fetch::Aligned;
@@ -26,14 +26,17 @@ Fetch mlir::kgen::getFetch(Value operand, StringAttr dim) {
     return Fetch::Gathered;
   MemRefType type = read.getSource().getType();
   int64_t row = type.getShape().back();
-  return ShapedType::isStatic(row) &&
-                 row * type.getElementTypeBitWidth() % kSectorBits != 0
-             ? Fetch::Straddling
-             : Fetch::Aligned;
+  if (ShapedType::isDynamic(row))
+    return Fetch::Aligned;
+  int64_t bits = row * type.getElementTypeBitWidth();
+  if (bits % kSectorBits != 0)
+    return Fetch::Straddling;
+  return bits % kLineBits != 0 && bits > 4 * kLineBits ? Fetch::Offset
+                                                       : Fetch::Aligned;
 }
 
 double mlir::kgen::getLineCost(Fetch fetch) {
-  return fetch == Fetch::Straddling ? 2.4 : fetch == Fetch::Gathered ? 1.6 : 1;
+  return fetch == Fetch::Aligned ? 1 : fetch == Fetch::Straddling ? 2.4 : 1.6;
 }
 
 double mlir::kgen::countMemoryClocks(const KernelFacts &facts) {

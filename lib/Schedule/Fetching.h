@@ -8,9 +8,12 @@
 namespace mlir::kgen {
 
 enum class Fetch : uint8_t {
-  /// Rows that start on a sector, or an operand that needs no fetching.
+  /// Rows that start on a line of the L2 cache, or an operand that needs no
+  /// fetching.
   Aligned,
-  /// Every other row starts within a sector of the L2 cache.
+  /// Long rows that start on a sector, but within a line.
+  Offset,
+  /// Every other row starts within a sector.
   Straddling,
   /// The producer's threads copy rows that a tensor chooses.
   Gathered,

@@ -1,6 +1,7 @@
 #include "Orientation.h"
 
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Utils/Indices.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 

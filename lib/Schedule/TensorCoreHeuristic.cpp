@@ -125,9 +125,9 @@ Dims Pricer::listPairings(Shape shape, const Target &target) const {
   Dims pairings{nullptr};
   if (!isChained && facts.get(first.columns).isRow &&
       getLineBytes() > kShortLineBytes) {
-    if (getFetch(first, rows) == Fetch::Straddling && !needsBands())
+    if (getFetch(first, rows) != Fetch::Aligned && !needsBands())
       pairings.push_back(first.columns);
-    if (getFetch(first, first.columns) == Fetch::Straddling &&
+    if (getFetch(first, first.columns) != Fetch::Aligned &&
         shape.columns % 16 == 0)
       pairings.push_back(rows);
   }
