@@ -11,6 +11,7 @@ target_sources(KGenObjects INTERFACE $<TARGET_OBJECTS:KGenRuntimeObjects>)
 target_precompile_headers(KGenObjects PRIVATE Precompiled.h)
 
 kgen_add_library(KGen KGenObjects)
+kgen_add_library(KGenRuntime KGenRuntimeObjects)
 
 # The examples are built in, as the library of kgen-define.
 file(GLOB examples CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/examples/*.json)

@@ -1,4 +1,7 @@
-foreach(tool kgen-define kgen-opt kgen-run kgen-tune)
+foreach(tool ${KGEN_TOOLS})
   add_executable(${tool} ${tool}/${tool}.cpp)
   target_link_libraries(${tool} PRIVATE KGen)
 endforeach()
+
+# No tool needs it, but an installation does.
+add_custom_target(runtime ALL DEPENDS KGenRuntime)

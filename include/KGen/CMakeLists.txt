@@ -1,3 +1,5 @@
+configure_file(Version.h.in Version.h)
+
 set(ops .h.inc -gen-op-decls .cpp.inc -gen-op-defs)
 set(dialect .h.inc -gen-dialect-decls .cpp.inc -gen-dialect-defs)
 set(enums Enums.h.inc -gen-enum-decls Enums.cpp.inc -gen-enum-defs)

@@ -12,21 +12,6 @@
 
 namespace kgen::capi {
 
-/// A signature of constant sizes, and C's view of it.
-class SignatureView {
-public:
-  explicit SignatureView(Signature constant);
-  SignatureView(const SignatureView &) = delete;
-
-  const kgen_signature &get() const { return view; }
-
-private:
-  Signature signature;
-  std::vector<Shape> shapes;
-  std::vector<kgen_tensor> tensors;
-  kgen_signature view;
-};
-
 struct LoadedProgram : LoadedPlan {
   int32_t device;
   mlir::kgen::ProgramCache::Entry cached;

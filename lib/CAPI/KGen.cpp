@@ -17,19 +17,6 @@ using llvm::Error;
 using llvm::Expected;
 using OwnedModule = mlir::OwningOpRef<mlir::ModuleOp>;
 
-SignatureView::SignatureView(Signature constant)
-    : signature(std::move(constant)) {
-  shapes.reserve(signature.inputs.size() + signature.outputs.size());
-  for (const TensorSpec &spec :
-       llvm::concat<TensorSpec>(signature.inputs, signature.outputs)) {
-    const Shape &shape = shapes.emplace_back(llvm::cantFail(spec.getShape({})));
-    tensors.push_back({spec.name.c_str(), getName(spec.type).data(),
-                       shape.data(), int32_t(shape.size()), spec.isScalar});
-  }
-  view = {tensors.data(), tensors.data() + signature.inputs.size(),
-          int32_t(signature.inputs.size()), int32_t(signature.outputs.size())};
-}
-
 kgen_status kgen_definition_create(const char *name, const char *text,
                                    kgen_definition **result) {
   auto definition = std::make_unique<kgen_definition>();
@@ -184,15 +171,6 @@ const kgen_operator_info *kgen_operator_get_info(const kgen_operator *op) {
 kgen_status kgen_operator_run(const kgen_operator *op,
                               const kgen_argument *arguments, void *workspace,
                               void *stream) {
-  const Plan &plan = op->loaded->plan;
-  const Signature &signature = plan.signature;
-  llvm::SmallVector<uint64_t, 16> values;
-  if (Error error = convertArguments(signature, arguments, values))
-    return report(std::move(error));
-  Bindings bindings{
-      .axes = op->dynamicAxes,
-      .inputs = ArrayRef(values).take_front(signature.inputs.size()),
-      .outputs = ArrayRef(values).take_back(signature.outputs.size()),
-      .workspace = reinterpret_cast<Address>(workspace)};
-  return report(execute(plan, *op->loaded->code, bindings, stream));
+  return report(run(op->loaded->plan, *op->loaded->code, op->dynamicAxes,
+                    arguments, workspace, stream));
 }

@@ -13,12 +13,21 @@
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 #include "llvm/Support/SourceMgr.h"
+#include <dlfcn.h>
 
 using namespace llvm;
 using mlir::kgen::KernelResources;
 
 constexpr StringLiteral kPtxas = "bin/ptxas";
 constexpr StringLiteral kLibdevice = "nvvm/libdevice/libdevice.10.bc";
+
+std::string mlir::kgen::getLibraryPath() {
+  Dl_info self{};
+  dladdr(reinterpret_cast<void *>(&getLibraryPath), &self);
+  SmallString<128> path;
+  std::ignore = sys::fs::real_path(self.dli_fname, path);
+  return path.str().str();
+}
 
 /// Finds `file`, a path inside the toolkit.
 static Expected<std::string> findInToolkit(StringRef file) {
@@ -29,14 +38,24 @@ static Expected<std::string> findInToolkit(StringRef file) {
     roots.emplace_back(sys::path::parent_path(sys::path::parent_path(ptxas)));
   if (std::optional<std::string> home = sys::Process::GetEnv("CUDA_HOME"))
     roots.push_back(*home);
+  // From a wheel, this library is kgen/lib/libKGen.so among the packages.
+  SmallString<128> packages(mlir::kgen::getLibraryPath() + "/../../..");
+  sys::path::remove_dots(packages, /*remove_dot_dot=*/true);
+  for (StringRef wheel : {"/nvidia/cu13", "/nvidia/cuda_nvcc"})
+    roots.push_back((packages + wheel).str());
   roots.emplace_back("/usr/local/cuda");
 
   for (const std::string &root : roots)
     if (std::string path = root + "/" + file.str(); sys::fs::exists(path))
       return path;
-  return kgen::missing("the CUDA toolkit's " + file +
-                       " was not found; install the toolkit, and set CUDA_HOME "
-                       "or put its ptxas on PATH");
+  return kgen::missing(
+      "the CUDA toolkit's " + file +
+      " was not found; install the toolkit, and set CUDA_HOME "
+      "or put its ptxas on PATH, or pip install 'kgen-compiler[cuda]'");
+}
+
+Expected<std::string> mlir::kgen::findLibdevice() {
+  return findInToolkit(kLibdevice);
 }
 
 std::string mlir::kgen::identifyToolkit() {
@@ -57,7 +76,7 @@ Error mlir::kgen::linkLibdevice(Module &module) {
   };
   if (none_of(module, isFromLibdevice))
     return Error::success();
-  Expected<std::string> path = findInToolkit(kLibdevice);
+  Expected<std::string> path = findLibdevice();
   if (!path)
     return path.takeError();
   SMDiagnostic problem;
@@ -115,6 +134,23 @@ std::vector<KernelResources> mlir::kgen::parseAssemblerLog(StringRef log) {
 static std::string readFile(StringRef path) {
   auto contents = MemoryBuffer::getFile(path);
   return contents ? (*contents)->getBuffer().str() : "";
+}
+
+Expected<std::string> mlir::kgen::describePtxas() {
+  Expected<std::string> ptxas = findInToolkit(kPtxas);
+  if (!ptxas)
+    return ptxas.takeError();
+  SmallString<128> log;
+  if (std::error_code error = sys::fs::createTemporaryFile("kgen", "log", log))
+    return ::kgen::missing("cannot make a temporary file: " + error.message());
+  scope_exit removeLog([&] { (void)sys::fs::remove(log); });
+  sys::ExecuteAndWait(*ptxas, {*ptxas, "--version"}, std::nullopt,
+                      {StringRef(), StringRef(log), StringRef(log)});
+  std::string answer = readFile(log);
+  SmallVector<StringRef> groups;
+  if (!Regex(", V([0-9.]+)").match(answer, &groups))
+    return ::kgen::missing(*ptxas + " does not tell its version");
+  return *ptxas + ", version " + groups[1].str();
 }
 
 Expected<mlir::kgen::Cubin> mlir::kgen::assemble(StringRef ptx,

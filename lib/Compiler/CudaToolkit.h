@@ -1,5 +1,6 @@
 // The two parts of the CUDA toolkit that KGen uses. Both are looked for beside
-// the first ptxas on PATH, under CUDA_HOME, or under /usr/local/cuda.
+// the first ptxas on PATH, under CUDA_HOME, in NVIDIA's wheels beside KGen's
+// own, or under /usr/local/cuda.
 
 #ifndef KGEN_COMPILER_CUDATOOLKIT_H
 #define KGEN_COMPILER_CUDATOOLKIT_H
@@ -8,6 +9,14 @@
 #include "llvm/IR/Module.h"
 
 namespace mlir::kgen {
+
+/// The file that holds this code.
+std::string getLibraryPath();
+
+llvm::Expected<std::string> findLibdevice();
+
+/// Its path and its version.
+llvm::Expected<std::string> describePtxas();
 
 /// Gives bodies to the `__nv_` functions that `module` calls. A module that
 /// calls none needs no toolkit.

@@ -6,8 +6,8 @@
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Dialect/KGen/IR/ElementTypes.h"
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
-#include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "KGen/Dialect/KGen/Utils/LaunchMemory.h"
 #include "KGen/Dialect/KGen/Utils/SizeOps.h"
 #include "KGen/Dialect/Tile/IR/TileAttrs.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -20,13 +20,6 @@ using namespace mlir::kgen;
 using ::kgen::Operand;
 using ::kgen::Size;
 using ::kgen::TensorSpec;
-
-/// The tensor whose memory a launch's result lives in.
-static Value getMemory(Value tensor) {
-  while (auto launch = tensor.getDefiningOp<LaunchOp>())
-    tensor = launch.getDestinations()[cast<OpResult>(tensor).getResultNumber()];
-  return tensor;
-}
 
 /// The dynamic sizes of a view are the tensor's, in order.
 static std::vector<Size> getView(ArrayRef<int64_t> shape, RankedTensorType type,

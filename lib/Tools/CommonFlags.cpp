@@ -1,5 +1,6 @@
 #include "CommonFlags.h"
 
+#include "KGen/Compiler/Installation.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Runtime/Error.h"
 #include "KGen/Support/ForeignText.h"
@@ -46,6 +47,7 @@ CommonFlags::CommonFlags()
 
 bool CommonFlags::parse(int argc, char **argv, StringRef overview) {
   cl::HideUnrelatedOptions(category);
+  cl::SetVersionPrinter(mlir::kgen::printVersion);
   return cl::ParseCommandLineOptions(argc, argv, overview, &errs());
 }
 

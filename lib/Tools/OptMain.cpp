@@ -1,6 +1,7 @@
 // kgen-opt: mlir-opt with KGen's dialects and passes. It reads definitions too.
 
 #include "KGen/CAPI/Tools.h"
+#include "KGen/Compiler/Installation.h"
 #include "KGen/Compiler/Registration.h"
 #include "KGen/Frontend/Frontend.h"
 #include "KGen/Model/Flags.h"
@@ -56,6 +57,7 @@ int kgen_opt_main(int argc, char **argv) {
   ::kgen::ModelFlags model(category);
   registerPass(
       [&] { return mlir::kgen::createLlmSchedulePass(model.getOptions()); });
+  llvm::cl::SetVersionPrinter(mlir::kgen::printVersion);
   auto [input, output] =
       registerAndParseCLIOptions(argc, argv, "KGen's pass driver\n", registry);
   if (StringRef(input).ends_with_insensitive(".json"))

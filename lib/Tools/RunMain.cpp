@@ -1,6 +1,7 @@
 // kgen-run: turns flags into a job, or into a compilation alone.
 
 #include "CommonFlags.h"
+#include "Exports.h"
 #include "KGen/CAPI/Tools.h"
 #include "KGen/Emulator/Emulator.h"
 #include "KGen/Measure/Report.h"
@@ -9,6 +10,7 @@
 #include "KGen/Runtime/Files.h"
 #include "KGen/Runtime/GpuDevice.h"
 #include "KGen/Tune/Records.h"
+#include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/WithColor.h"
 
 using namespace llvm;
@@ -45,7 +47,8 @@ struct Flags : CommonFlags {
       "emit", own, cl::value_desc("stage"),
       cl::desc(
           "Only compile, as far as kgen, kernels, linalg, schedule, tiled, "
-          "tile, nvvm, ring, header, llvm, ptx or cubin")};
+          "tile, nvvm, ring, header, llvm, ptx or cubin; or export as cuda, "
+          "library or program")};
   cl::opt<bool> explain{
       "explain", own,
       cl::desc("Only compile, and say what each kernel does and why")};
@@ -118,7 +121,7 @@ static Expected<CompileOptions> getCompileOptions(ModuleOp definition,
   if (Error error = flags.readSchedule().moveInto(options.schedule))
     return error;
   // A record may ask for clusters, which a ring cannot have.
-  if (device && !flags.naive && !options.ring &&
+  if (device && !flags.naive && flags.emit != "cuda" && !options.ring &&
       applyRecord(definition, *device, options, flags.records))
     WithColor::note(errs(), toolName)
         << "using the tuned schedule; --records none gives the heuristic's\n";
@@ -156,9 +159,17 @@ static Error explain(ModuleOp definition, const Flags &flags,
 
 static Error emit(ModuleOp definition, const Flags &flags,
                   std::optional<Target> target) {
+  if (is_contained(exportNames, flags.emit)) {
+    Expected<CompileOptions> options =
+        getOfflineOptions(definition, flags, target, /*needsGpu=*/true);
+    return options
+               ? writeExport(definition, flags.emit, *options, flags.emitPath)
+               : options.takeError();
+  }
   Expected<Artifact> artifact = mlir::kgen::parseArtifact(flags.emit);
   if (!artifact)
-    return artifact.takeError();
+    return badInput(toString(artifact.takeError()) + ", " +
+                    join(ArrayRef(exportNames), ", "));
   Expected<CompileOptions> options = getOfflineOptions(
       definition, flags, target,
       *artifact == Artifact::NVVM || *artifact >= Artifact::PTX);

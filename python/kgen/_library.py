@@ -152,9 +152,10 @@ _PROTOTYPES: dict[str, tuple[type | None, list[type]]] = {
 def _find() -> Path:
     if chosen := os.environ.get("KGEN_LIBRARY"):
         return Path(chosen)
-    root = Path(__file__).resolve().parents[2]
-    in_bundle = root / "lib/libKGen.so"
-    return in_bundle if in_bundle.exists() else root / "build/lib/libKGen.so"
+    package = Path(__file__).resolve().parent
+    # In a wheel, in the bundle, and in a checkout.
+    places = [root / "lib/libKGen.so" for root in (package, package.parents[1], package.parents[1] / "build")]
+    return next((place for place in places if place.exists()), places[-1])
 
 
 @functools.cache

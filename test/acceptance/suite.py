@@ -21,6 +21,7 @@ from pathlib import Path
 import torch
 from safetensors.torch import load_file, save_file
 
+MODULES = "workloads,unseen,unseen_products,ordinary,edges,masks,scans,ranges"
 ROTATED_BYTES = 200e6  # four times an H100's L2, so that no call finds its data in the cache
 # An H100's measured ceilings; the narrow types' and float32's (three tf32 products) are derived from bfloat16's.
 PEAK_TB_PER_S = 3.05
@@ -180,7 +181,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument(
         "--cases",
-        default="workloads,unseen,unseen_products,ordinary,edges,masks,scans,ranges",
+        default=MODULES,
         help="the modules that hold CASES",
     )
     commands = parser.add_subparsers(required=True)

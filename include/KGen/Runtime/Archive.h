@@ -108,6 +108,33 @@ private:
   }
 };
 
+/// Describes a type's layout, and ignores the value.
+struct Outliner {
+  std::string text;
+
+  template <typename T>
+  void operator()(const T &value) {
+    text += '(';
+    if constexpr (std::is_arithmetic_v<T> || std::is_enum_v<T>)
+      text += std::to_string(sizeof(T));
+    else if constexpr (Sequence<T> || isInstance<T, std::optional>)
+      (*this)(typename T::value_type());
+    else if constexpr (isInstance<T, std::variant>)
+      outlineAlternatives(value);
+    else if constexpr (std::is_same_v<T, Size>)
+      (*this)(value.getState());
+    else
+      forEachField(value, *this);
+    text += ')';
+  }
+
+private:
+  template <typename... Types>
+  void outlineAlternatives(const std::variant<Types...> &) {
+    ((*this)(Types()), ...);
+  }
+};
+
 } // namespace kgen::archive
 
 #endif // KGEN_RUNTIME_ARCHIVE_H

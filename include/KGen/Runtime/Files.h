@@ -3,6 +3,7 @@
 #ifndef KGEN_RUNTIME_FILES_H
 #define KGEN_RUNTIME_FILES_H
 
+#include "llvm/ADT/ArrayRef.h"
 #include "llvm/ADT/STLFunctionalExtras.h"
 #include "llvm/Support/Error.h"
 
@@ -12,6 +13,14 @@ namespace kgen {
 /// A link is followed; a device or a pipe is written directly.
 llvm::Error replaceFile(llvm::StringRef path,
                         llvm::function_ref<void(llvm::raw_ostream &)> write);
+
+struct FileText {
+  std::string path;
+  llvm::StringRef text;
+};
+
+/// Replaces all of these ordinary files, or none.
+llvm::Error replaceFiles(llvm::ArrayRef<FileText> files);
 
 } // namespace kgen
 

@@ -1,5 +1,6 @@
 #include "Crew.h"
 
+#include "KGen/Conversion/Names.h"
 #include "KGen/Runtime/RingLayout.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
@@ -24,9 +25,10 @@ static Value allocateAtEntry(ImplicitLocOpBuilder &builder, Type type) {
                                 Integer(builder, 1, 32));
 }
 
-Variable::Variable(ImplicitLocOpBuilder &builder, Value first)
+Variable::Variable(ImplicitLocOpBuilder &builder, StringRef name, Value first)
     : builder(builder), type(first.getType()),
       memory(allocateAtEntry(builder, type)) {
+  describe(memory, name);
   set(first);
 }
 
@@ -51,9 +53,11 @@ Crew::Crew(ServeOp serve)
       thread(read<NVVM::ThreadIdXOp>(builder)),
       block((isAlone ? i32(0) : read<NVVM::BlockIdXOp>(builder)).to(64)),
       blocks((isAlone ? i32(1) : read<NVVM::GridDimXOp>(builder)).to(64)),
-      expected(builder, block.like(0)) {
+      expected(builder, "expected", block.like(0)) {
   if (isAlone)
     return;
+  describe(block, "own_block");
+  describe(blocks, "blocks");
   auto getCounter = [&](Integer launch) {
     return advance(serve.getBoard(),
                    launch % 2 * int64_t{sizeof(uint64_t)} +
@@ -61,6 +65,7 @@ Crew::Crew(ServeOp serve)
   };
   Integer launch = wrap(serve.getLaunch());
   arrivals = getCounter(launch);
+  describe(arrivals, "arrivals");
   when(isFirstBlock() & isFirstThread(), [&] {
     LLVM::StoreOp::create(builder, launch.like(0), getCounter(launch + 1));
   });
@@ -182,6 +187,7 @@ Integer Crew::syncGridOrLeave(Value leaves, Value flag) {
   });
   syncBlock();
   Integer isLeaving = load(flag, 32) > 0;
+  describe(isLeaving, "is_leaving");
   syncBlock();
   return isLeaving;
 }

@@ -11,7 +11,7 @@ namespace mlir::kgen::ring {
 /// An integer of one thread's, which LLVM will keep in a register.
 class Variable {
 public:
-  Variable(ImplicitLocOpBuilder &builder, Value first);
+  Variable(ImplicitLocOpBuilder &builder, StringRef name, Value first);
 
   Integer get() const;
   void set(Value value) const;

@@ -3,6 +3,7 @@
 // those of the next requests, and that of the word which asks it to leave.
 
 #include "Crew.h"
+#include "KGen/Conversion/Names.h"
 #include "KGen/Dialect/Ring/Transforms/Passes.h"
 #include "KGen/Runtime/RingLayout.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -79,18 +80,23 @@ Server::Server(ServeOp serve)
       request{serve.getBytesAttr().getInt()},
       window(static_cast<int64_t>(serve.getWindow())),
       capacity(crew.wrap(serve.getCapacity())), start(readClock()),
-      served(builder, crew.load(crew.advance(serve.getBoard(),
-                                             offsetof(RingBoard, served)),
-                                64)),
-      slot(builder, (served.get() % capacity).to(32)),
-      looks(builder, crew.i32(0)), width(builder, crew.i32(0)),
-      position(builder, crew.i32(0)), lastBusy(builder, start),
-      isLastLook(builder, crew.i32(0)) {}
+      served(
+          builder, "served",
+          crew.load(crew.advance(serve.getBoard(), offsetof(RingBoard, served)),
+                    64)),
+      slot(builder, "slot", (served.get() % capacity).to(32)),
+      looks(builder, "looks", crew.i32(0)),
+      width(builder, "width", crew.i32(0)),
+      position(builder, "position", crew.i32(0)),
+      lastBusy(builder, "last_busy", start),
+      isLastLook(builder, "is_last_look", crew.i32(0)) {}
 
 Value Server::getSlot(Value slots, const SlotFormat &format, Integer ahead) {
   Integer index = slot.get() + ahead, count = capacity.to(32);
   index = (index < count).select(index, index - count);
-  return crew.advance(slots, index.to(64) * format.getSlotBytes());
+  Value place = crew.advance(slots, index.to(64) * format.getSlotBytes());
+  describe(place, "place");
+  return place;
 }
 
 int64_t Server::placeSharedMemory() {
@@ -104,7 +110,9 @@ int64_t Server::placeSharedMemory() {
   bytes = std::max(bytes, flagOffset + kWindowFlagBytes);
   for (AllocOp alloc : llvm::make_early_inc_range(function.getOps<AllocOp>())) {
     builder.setInsertionPoint(alloc);
-    alloc.replaceAllUsesWith(crew.advance(shared, bytes));
+    Value memory = crew.advance(shared, bytes);
+    describe(memory, "on_chip");
+    alloc.replaceAllUsesWith(memory);
     bytes += alloc.getBytesAttr().getInt();
     alloc.erase();
   }
@@ -148,6 +156,8 @@ void Server::deliver(Integer index, Integer word) {
   Integer isInside = index < window * request.countWords();
   Integer ahead = index / request.countWords();
   Integer tag = word.apply<arith::ShRUIOp>(32).to(32);
+  describe(ahead, "ahead");
+  describe(tag, "tag");
   if (request.isSmall())
     crew.when(isInside, [&] {
       LLVM::StoreOp::create(builder, word.to(32),
@@ -164,6 +174,7 @@ void Server::fetch() {
   crew.syncBlock();
   Integer found = position.get();
   Integer slots = (found * 2).max(2).min(window).min(capacity.to(32));
+  describe(slots, "slots");
   looks.set(looks.get() + 1);
   width.set(slots);
   position.set(crew.i32(0));
@@ -179,12 +190,15 @@ void Server::fetch() {
           crew.advance(getSlot(serve.getRequests(), request, index / words),
                        index % words * 8));
     });
+    describe(word, "word");
     loaded.emplace_back(index, crew.wrap(word));
   }
   crew.when(crew.isFirstThread(), [&] {
     Integer asked = crew.loadMapped(
         crew.advance(serve.getControl(), offsetof(RingControl, leave)));
     Integer now = readClock();
+    describe(now, "now");
+    describe(asked, "asked_to_leave");
     lastBusy.set((found > 0).select(now, lastBusy.get()));
     Integer leaves = asked.equals(serve.getLaunch()) |
                      (now - lastBusy.get() > serve.getIdle()) |
@@ -212,6 +226,7 @@ Integer Server::receive() {
       });
     return isFetched().equals(0);
   }));
+  describe(leaves, "leaves");
   return (window > 1 ? leaves : crew.syncGridOrLeave(leaves, flags)).equals(0);
 }
 
@@ -219,6 +234,7 @@ void Server::expand(StageOp stage) {
   int64_t blocks = stage.getBlocksAttr().getInt();
   crew.forEach(crew.block, blocks, crew.blocks, [&](Integer number) {
     SmallVector<Value> arguments{number.to(32)};
+    describe(number, "block");
     llvm::append_range(arguments, stage.getArguments());
     crew.when(crew.thread < stage.getThreadsAttr().getInt(), [&] {
       LLVM::CallOp::create(builder, stage.getFunction(), arguments);
@@ -290,6 +306,7 @@ void Server::serveOne() {
 
 int64_t Server::expand() {
   Block *body = serve->getBlock();
+  describe(start, "start");
   int64_t sharedBytes = placeSharedMemory();
   for (StageOp stage : llvm::make_early_inc_range(body->getOps<StageOp>())) {
     builder.setInsertionPoint(stage);

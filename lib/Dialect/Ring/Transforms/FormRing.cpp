@@ -1,8 +1,8 @@
 #include "KGen/Conversion/Bits.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Dialect/KGen/IR/ElementTypes.h"
-#include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/KGen/Utils/LaunchMemory.h"
 #include "KGen/Dialect/Ring/Transforms/Passes.h"
 #include "KGen/Runtime/RingLayout.h"
 #include "Stages.h"
@@ -25,13 +25,6 @@ constexpr StringLiteral kRingName = "ring";
 constexpr int64_t kLeastThreads = 128;
 /// What a thread should copy of a large message.
 constexpr int64_t kCopiedBytesPerThread = 64;
-
-/// The input or allocation that a launch's result lives in.
-static Value getMemory(Value tensor) {
-  while (auto launch = tensor.getDefiningOp<LaunchOp>())
-    tensor = launch.getDestinations()[cast<OpResult>(tensor).getResultNumber()];
-  return tensor;
-}
 
 static ::kgen::TensorSpec getSpec(StringRef name, Type type) {
   ::kgen::TensorSpec spec{

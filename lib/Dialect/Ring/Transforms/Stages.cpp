@@ -1,6 +1,7 @@
 #include "Stages.h"
 
 #include "KGen/Conversion/Bits.h"
+#include "KGen/Conversion/Names.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
@@ -140,6 +141,7 @@ void ring::convertToStage(LLVM::LLVMFuncOp kernel) {
   kernel.setAlwaysInline(true);
   kernel.getBody().insertArgument(0U, IntegerType::get(kernel.getContext(), 32),
                                   kernel.getLoc());
+  describe(kernel.getArgument(0), "block");
   updateType(kernel);
   virtualize(kernel, grid);
   invalidateMBarriers(kernel, grid);

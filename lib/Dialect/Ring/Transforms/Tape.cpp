@@ -1,5 +1,6 @@
 #include "Tape.h"
 
+#include "KGen/Conversion/Names.h"
 #include "KGen/Dialect/KGen/Utils/Integer.h"
 #include "Stages.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -228,6 +229,7 @@ void Tape::record(ArrayRef<Load> chosen) {
   ImplicitLocOpBuilder builder(stage.getLoc(), stage->getParentOp());
   Value tape = function.getBody().addArgument(
       builder.getType<LLVM::LLVMPointerType>(3), stage.getLoc());
+  describe(tape, "on_chip");
   updateType(function);
   llvm::MapVector<Operation *, Value> places;
   int64_t bytes = 0;
