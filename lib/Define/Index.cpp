@@ -39,7 +39,8 @@ constexpr Database::Format indexFormat{.contents = "indexed sources",
       DELETE FROM terms WHERE rowid = old.number; END;)"};
 
 constexpr StringLiteral hitColumns =
-    "id, p.name, p.description, p.body, link, text, is_definition";
+    "id, p.name, p.description, coalesce(p.body, text), link, "
+    " text, is_definition";
 
 /// Takes the start of a row of `hitColumns`. The snippet is the whole body.
 static Hit readHit(ArrayRef<std::string> row) {
@@ -94,7 +95,7 @@ Error Index::add(StringRef source, const Document &document) {
     if (Error error =
             database
                 .query("INSERT INTO passages "
-                       "VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                       "VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, nullif(?8, ?9), ?9)",
                        {source, document.link,
                         document.path.empty() ? passage.name : link,
                         isDefinition ? "1" : "0", passage.name,

@@ -4,6 +4,7 @@
 #include "KGen/Dialect/KGen/Transforms/SizeTable.h"
 #include "KGen/Frontend/Frontend.h"
 #include "KGen/Measure/Analysis.h"
+#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace mlir;
@@ -31,7 +32,7 @@ static bool dividesEvenly(Operation *op, const SizeTable &sizes) {
 static bool isAlike(OperatorOp op, const SizeTable &before,
                     const SizeTable &after) {
   auto compare = [&](Operation *nested) {
-    if (dividesEvenly(nested, before) && !dividesEvenly(nested, after))
+    if (dividesEvenly(nested, before) != dividesEvenly(nested, after))
       return WalkResult::interrupt();
     for (Value result : nested->getResults())
       if (std::optional<int64_t> size = before.lookup(result);
@@ -61,6 +62,21 @@ static bool isBatch(AxisOp axis) {
   });
 }
 
+/// The largest number below `limit` that a statement adds to an index or
+/// compares with one, such as the width of a window.
+static int64_t getLargestOffset(OperatorOp op, int64_t limit) {
+  SizeTable sizes = *computeSizes(op, DenseMap<Value, int64_t>());
+  int64_t largest = 0;
+  op.walk([&](Operation *nested) {
+    if (isa<arith::AddIOp, arith::SubIOp, arith::CmpIOp>(nested) &&
+        nested->getParentOp() != op)
+      for (Value operand : nested->getOperands())
+        if (int64_t size = sizes.lookup(operand).value_or(0); size < limit)
+          largest = std::max(largest, size);
+  });
+  return largest;
+}
+
 static SmallVector<AxisOp> getAxes(ModuleOp definition) {
   return llvm::to_vector(
       (*definition.getOps<OperatorOp>().begin()).getOps<AxisOp>());
@@ -83,26 +99,37 @@ void shrinkForCheck(ModuleOp definition, double instructions) {
       for (auto [position, axis] : llvm::enumerate(axes)) {
         if (batchesOnly && !isBatch(axis))
           continue;
+        auto size = static_cast<int64_t>(axis.getSize());
+        // An axis inside a window would hide the window's width.
+        int64_t offset =
+            isBatch(axis)
+                ? 0
+                : getLargestOffset(axis->getParentOfType<OperatorOp>(), size);
         // Sizes that differ show if two axes are swapped.
-        uint64_t size = axis.getSize();
-        shrink(axis, least + static_cast<int64_t>(position));
-        if (axis.getSize() != size && isCheap(definition, instructions))
+        shrink(axis, offset + least + static_cast<int64_t>(position));
+        if (std::cmp_less(axis.getSize(), size) &&
+            isCheap(definition, instructions))
           return;
       }
 }
 
+/// Whether it is the last dimension of one of the inputs of the highest rank.
 static bool isInnermost(AxisOp axis) {
-  return llvm::any_of(axis->getUsers(), [&](Operation *user) {
-    auto input = dyn_cast<InputOp>(user);
-    return input && input.getSizes().back() == axis;
-  });
+  size_t rank = 0;
+  auto inputs = axis->getParentOfType<OperatorOp>().getOps<InputOp>();
+  for (InputOp input : inputs)
+    rank = std::max(rank, input.getSizes().size());
+  return rank > 0 && llvm::any_of(inputs, [&](InputOp input) {
+           return input.getSizes().size() == rank &&
+                  input.getSizes().back() == axis;
+         });
 }
 
 void shrinkForExample(ModuleOp definition) {
   // An axis may have to wait for one that divides it.
   for (int pass = 0; pass < 2; ++pass)
     for (AxisOp axis : getAxes(definition))
-      if (axis.getSize() > 4)
+      if (axis.getSize() > 4 || isBatch(axis))
         shrink(axis, isInnermost(axis) ? 4 : 2);
 }
 

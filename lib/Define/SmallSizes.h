@@ -1,5 +1,5 @@
 // Shrinks the axes of a definition without changing what kind of work it is: a
-// size that divides evenly still does, and one of two or more stays so.
+// division is even only if it was, and a size of two or more stays so.
 
 #ifndef KGEN_DEFINE_SMALLSIZES_H
 #define KGEN_DEFINE_SMALLSIZES_H

@@ -5,6 +5,7 @@
 #include "KGen/Runtime/CpuDevice.h"
 #include "KGen/Runtime/Error.h"
 #include "SmallSizes.h"
+#include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -16,6 +17,7 @@ using namespace llvm;
 namespace kgen {
 
 constexpr int64_t mostRows = 8, mostColumns = 8;
+constexpr uint64_t mostDraws = 8;
 constexpr double mostInstructions = 1e9;
 
 /// No value becomes zero or changes its sign, so each stays in its domain.
@@ -78,30 +80,51 @@ static std::string printTensors(ArrayRef<HostTensor> inputs,
   return text;
 }
 
+/// Random offsets or boxes may well give nothing but zeros or NaN.
+static bool isTelling(const HostTensor &output) {
+  int64_t count = countElements(output);
+  auto load = [&](int64_t at) {
+    return loadDouble(output.type, output.bytes.data(), at);
+  };
+  return all_of(seq(count),
+                [&](int64_t at) { return !std::isnan(load(at)); }) &&
+         (count < 2 ||
+          any_of(seq(count), [&](int64_t at) { return load(at) != load(0); }));
+}
+
+static Expected<std::vector<HostTensor>> drawInputs(mlir::ModuleOp tiny,
+                                                    uint64_t seed) {
+  auto inputs =
+      generateInputs(*fixSizes(tiny),
+                     cantFail(mlir::kgen::resolveSizes(tiny)).signature, seed);
+  if (inputs)
+    for_each(*inputs, roundToQuarters);
+  return inputs;
+}
+
 Expected<WorkedExample> workExample(mlir::ModuleOp definition, uint64_t seed) {
   mlir::OwningOpRef<mlir::ModuleOp> tiny = definition.clone();
   shrinkForExample(*tiny);
   if (!isCheap(*tiny, mostInstructions))
     return badInput("its large sizes are numbers, not axes that could shrink");
-  auto inputs =
-      generateInputs(*fixSizes(*tiny),
-                     cantFail(mlir::kgen::resolveSizes(*tiny)).signature, seed);
-  if (!inputs)
-    return inputs.takeError();
-  for_each(*inputs, roundToQuarters);
-
   CpuDevice cpu;
-  Expected<JobResult> result =
-      runJob(*tiny, cpu,
-             {.compile = mlir::kgen::getDefaultOptions(cpu),
-              .inputs = getViews(*inputs),
-              .check = false,
-              .time = false,
-              .naive = true});
-  if (!result)
-    return result.takeError();
-  return WorkedExample{describeSizes(*tiny),
-                       printTensors(*inputs, result->outputs)};
+  for (uint64_t draw = 1;; ++draw) {
+    auto inputs = drawInputs(*tiny, seed++);
+    if (!inputs)
+      return inputs.takeError();
+    Expected<JobResult> result =
+        runJob(*tiny, cpu,
+               {.compile = mlir::kgen::getDefaultOptions(cpu),
+                .inputs = getViews(*inputs),
+                .check = false,
+                .time = false,
+                .naive = true});
+    if (!result)
+      return result.takeError();
+    if (draw == mostDraws || all_of(result->outputs, isTelling))
+      return WorkedExample{describeSizes(*tiny),
+                           printTensors(*inputs, result->outputs)};
+  }
 }
 
 } // namespace kgen

@@ -224,6 +224,17 @@ def test_example_keeps_the_structure(tmp_path, axes, sizes):
     assert define(tmp_path / "op.json")["example"]["sizes"] == sizes
 
 
+def test_check_sees_the_edge_of_a_window():
+    [check] = define(ROOT / "examples/sliding_window_attention.json")["checks"]
+    sizes = dict(each.split("=") for each in check["sizes"].split())
+    assert int(sizes["W"]) == 512 < int(sizes["S"]) < 4096
+
+
+def test_example_is_more_than_zeros():
+    rows = read_example(define(ROOT / "examples/segment_sum.json", "--axis", "T=16"))
+    assert any(rows["y[0,:]"] + rows["y[1,:]"])
+
+
 def test_emulator(scale):
     report = json.loads(run("kgen-define", scale, "--json", "--device", "emulator").stdout)
     assert "Emulator" in report["checks"][0]["against"] and report["checks"][0]["verdict"] == "right"
