@@ -64,12 +64,12 @@ typedef struct {{
 static inline void {0}_pack({0}_slot *slot,
     const {0} *message, uint32_t tag) {{
   slot->message = *message;
-  __atomic_store_n(slot->words, (uint64_t)tag << 32, __ATOMIC_RELEASE);
+  __atomic_store_n(&slot->words[0], (uint64_t)tag << 32, __ATOMIC_RELEASE);
 }
 
 static inline int {0}_unpack(const {0}_slot *slot,
     {0} *message, uint32_t tag) {{
-  if (__atomic_load_n(slot->words, __ATOMIC_ACQUIRE) >> 32 != tag)
+  if (__atomic_load_n(&slot->words[0], __ATOMIC_ACQUIRE) >> 32 != tag)
     return 0;
   *message = slot->message;
   return 1;

@@ -269,6 +269,11 @@ def check(trials, args):
     return failed
 
 
+def choose_sizes(case, args):
+    listed = [{}] if args.full else case.small
+    return [each for each in listed if max(case.sizes(each).values(), default=0) <= args.longest][: args.sizes]
+
+
 def main():
     os.environ["KGEN_RECORDS"] = "none"
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
@@ -277,6 +282,7 @@ def main():
     parser.add_argument("names", nargs="*", help="cases or groups")
     parser.add_argument("--cases", default=MODULES, help="the modules that hold CASES")
     parser.add_argument("--sizes", type=int, help="how many of each case's small sizes (default: all)")
+    parser.add_argument("--longest", type=int, default=sys.maxsize, help="skip sizes with a longer axis")
     parser.add_argument("--full", action="store_true", help="use the sizes that are timed")
     parser.add_argument("--dynamic", action="store_true", help="give a library or a program a dynamic axis")
     parser.add_argument("--flag", dest="flags", action="append", default=[], help="one more for kgen-run")
@@ -290,7 +296,7 @@ def main():
         parser.error("no such case or group")
     torch.manual_seed(0)
     with tempfile.TemporaryDirectory() as folder:
-        chosen = [(case, sizes) for case in cases for sizes in ([{}] if args.full else case.small[: args.sizes])]
+        chosen = [(case, overrides) for case in cases for overrides in choose_sizes(case, args)]
         return bool(check([Trial(number, *pair, args, Path(folder)) for number, pair in enumerate(chosen)], args))
 
 
