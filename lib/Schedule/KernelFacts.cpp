@@ -2,6 +2,7 @@
 
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
+#include "KGen/Dialect/KGen/Utils/Indices.h"
 #include <numeric>
 
 using namespace mlir;
@@ -66,11 +67,30 @@ KernelFacts::KernelFacts(KernelOp kernel) : kernel(kernel) {
   findReuse();
 }
 
+/// The `j` of a subscript such as `128 * g + j`, which fills each group; or
+/// null.
+static StringAttr findGroupMember(Value subscript) {
+  constexpr int64_t kShortest = 16;
+  std::optional<LinearForm> form = expandIndex(subscript);
+  if (!form || form->terms.size() != 2)
+    return {};
+  for (auto [term, coefficient] : form->terms)
+    if (auto iota = term.getDefiningOp<IotaOp>();
+        iota && coefficient == 1 && iota.getExpectedSize() >= kShortest &&
+        llvm::is_contained(llvm::make_second_range(form->terms),
+                           iota.getExpectedSize()))
+      return iota.getDim();
+  return {};
+}
+
 void KernelFacts::addAccess(Operation *op, Value elements, Value memory,
                             ValueRange subscripts) {
   AccessFacts &access = accesses.emplace_back();
   access.isRead = isa<ReadOp>(op);
   access.contiguous = getContiguousDim(memory, subscripts);
+  if (StringAttr member =
+          access.contiguous ? findGroupMember(subscripts.back()) : nullptr)
+    access.contiguous = member;
   SetVector<StringAttr> order;
   if (access.contiguous)
     order.insert(access.contiguous);

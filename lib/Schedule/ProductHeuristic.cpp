@@ -101,11 +101,15 @@ static Dims findPairs(const KernelFacts &facts) {
              });
     });
   };
+  // Threads are better spent along long lines of memory, as in a segment's sum.
+  const DimFacts *inner = facts.getInnermost();
+  bool hasLines = inner && inner->isRow && inner->size >= kLong;
   for (const DimFacts &row : llvm::reverse(facts.dims))
     for (const DimFacts &other : facts.dims)
-      if (row.isRow && row.size >= kLong && other.isReduced &&
-          !other.isOutput && other.size >= kLong && isRead(other.name) &&
-          isRead(row.name) && !isRead({row.name, other.name}))
+      if (row.isRow && row.size >= kLong && (!hasLines || inner == &row) &&
+          other.isReduced && !other.isOutput && other.size >= kLong &&
+          isRead(other.name) && isRead(row.name) &&
+          !isRead({row.name, other.name}))
         return {row.name, other.name};
   return {};
 }

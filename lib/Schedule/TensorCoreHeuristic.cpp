@@ -113,8 +113,8 @@ static bool growsAlong(StringAttr rows, KernelOp kernel) {
   });
 }
 
-/// Sharing an operand in a cluster pays where the loop is long, or where its
-/// lines are slow.
+/// Sharing an operand in a cluster pays where the loop is long, where the
+/// operand is too large for the L2 cache, or where its lines are slow.
 Dims Pricer::listPairings(Shape shape, const Target &target) const {
   constexpr double kShortLineBytes = 1024, kLongLineBytes = 4096;
   Roles first = products.front();
@@ -132,8 +132,9 @@ Dims Pricer::listPairings(Shape shape, const Target &target) const {
       pairings.push_back(rows);
   }
   int64_t tiles = llvm::divideCeilSigned(facts.get(rows).size, shape.rows);
-  if (pairings.size() == 1 && getLineBytes() >= kLongLineBytes &&
-      (tiles % 2 == 0 || tiles > 32))
+  bool isBusy = getLineBytes() >= kLongLineBytes ||
+                (getLineBytes() > kShortLineBytes && needsBands());
+  if (pairings.size() == 1 && isBusy && (tiles % 2 == 0 || tiles > 32))
     return {rows};
   return pairings;
 }
@@ -166,7 +167,10 @@ SmallVector<Orientation::Shape> Pricer::listShapes(const Target &target) const {
 }
 
 Schedule::Work Pricer::getWork(Shape shape, const Target &target) const {
-  constexpr int64_t kBandRows = 2048;
+  // A band has 2048 rows, or more while they are short.
+  constexpr double kBandBytes = 6 << 20;
+  auto bandRows = static_cast<int64_t>(
+      std::clamp(kBandBytes / getLineBytes(), 2048.0, 4096.0));
   Schedule::Work work{.blocks = target.multiprocessors,
                       .along = shape.paired ? shape.paired : rows,
                       .cluster = shape.paired ? 2 : 1,
@@ -180,7 +184,7 @@ Schedule::Work Pricer::getWork(Shape shape, const Target &target) const {
       }))
     work.blocks = 0;
   if (needsBands())
-    work.band = std::max<int64_t>(kBandRows / (shape.rows * work.cluster), 1);
+    work.band = std::max<int64_t>(bandRows / (shape.rows * work.cluster), 1);
   return work;
 }
 

@@ -6,8 +6,10 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/LinearForm.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
+#include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/StringExtras.h"
 #include <map>
@@ -59,6 +61,8 @@ private:
   KernelBuilder builder;
   KernelOp kernel;
   IRMapping &stored;
+  /// How many reductions are being evaluated.
+  int depth = 0;
   SmallVector<Value> launchArguments;
   DenseMap<Value, Value> imported;
   llvm::MapVector<Value, Dim> dims;
@@ -122,17 +126,41 @@ Value KernelEmitter::addDim(BlockArgument index) {
   return iota;
 }
 
+/// Whether a reduction is short, and has a load that varies with every index
+/// around it. It then reuses nothing, and is no product of matrices.
+static bool isShortDot(Operation *reduction, BlockArgument index) {
+  constexpr int64_t kLongest = 512;
+  if (getConstantIntValue(getIndexSize(index)).value_or(INT64_MAX) > kLongest)
+    return false;
+  SetVector<Operation *> loads;
+  getForwardSlice(Value(index), &loads);
+  for (Value outer : reduction->getBlock()->getArguments()) {
+    // Neighbours that a division maps to one element share it.
+    SetVector<Operation *> varying;
+    getForwardSlice(outer, &varying, {[](Operation *op) {
+                      return !isa<ReduceOp, FloorDivOp>(op);
+                    }});
+    loads.remove_if([&](Operation *op) { return !varying.contains(op); });
+  }
+  return llvm::any_of(loads, llvm::IsaPred<LoadOp>);
+}
+
 /// Indices that walk the same memory share a dimension, so that they can share
-/// their loads and their loop: the `j` of a softmax's sum becomes its `n`.
+/// their loads and their loop: the `j` of a softmax's sum becomes its `n`. A
+/// dot product for each term of another sum shares any that is as long, so that
+/// the threads of a row of values also take a row of keys.
 Value KernelEmitter::findDim(BlockArgument index, ArrayRef<StringAttr> taken) {
   // Its loop ends only where all the reductions in it agree.
   if (isOpenSize(getIndexSize(index)))
     return addDim(index);
   const DenseSet<Site> &own = getSites(index);
+  bool takesAny =
+      own.empty() ||
+      (depth > 0 && isShortDot(index.getOwner()->getParentOp(), index));
   for (auto &[iota, dim] : llvm::reverse(dims)) {
     if (dim.size != getIndexSize(index) ||
         llvm::is_contained(taken, getDims(iota).front()) ||
-        (!own.empty() && llvm::none_of(own, [&](Site site) {
+        (!takesAny && llvm::none_of(own, [&](Site site) {
           return dim.sites.contains(site);
         })))
       continue;
@@ -171,7 +199,9 @@ Value KernelEmitter::evaluateReduction(ReduceOp reduction, IRMapping &values,
     taken.push_back(getDims(terms.along.back()).front());
     values.map(index, terms.along.back());
   }
+  ++depth;
   evaluateBody(*reduction.getBody(), values);
+  --depth;
   auto yield = cast<YieldOp>(reduction.getBody()->getTerminator());
   terms.value = lookup(yield.getValue(), values);
   if (Value filter = terms.scan ? terms.scan->filter : yield.getFilter())

@@ -2,6 +2,7 @@
 // is recomputed wherever it is read. That is always right, so everything here
 // is a matter of profit.
 
+#include "FormedKernel.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
@@ -397,6 +398,10 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
       refuse("its shape and the next kernel's start differently");
       return false;
     }
+  if (runAcross(statement, kernel.stored.front())) {
+    refuse("its rows are the next kernel's columns");
+    return false;
+  }
   bool isRelated = llvm::any_of(kernel.stored, [&](StatementOp other) {
     const Cost &theirs = costs.at(other);
     return llvm::any_of(cost.sources, [&](Value source) {

@@ -69,3 +69,28 @@ bool mlir::kgen::isPrivate(StatementOp statement, const FormedKernel &kernel,
                   other.collectTensors().contains(statement);
          });
 }
+
+/// The tensors that a statement's first index reaches, each with a dimension.
+static SetVector<std::pair<Value, unsigned>> findWalked(StatementOp first) {
+  SetVector<std::pair<Value, unsigned>> walked;
+  if (!first.getSizes().empty())
+    walked.insert({first, 0});
+  for (size_t next = 0; next < walked.size(); ++next) {
+    auto [tensor, position] = walked[next];
+    auto statement = tensor.getDefiningOp<StatementOp>();
+    if (!statement)
+      continue;
+    for (OpOperand &use : statement.getBody()->getArgument(position).getUses())
+      if (auto load = dyn_cast<LoadOp>(use.getOwner()))
+        walked.insert({load.getSource(), use.getOperandNumber() - 1});
+  }
+  return walked;
+}
+
+bool mlir::kgen::runAcross(StatementOp a, StatementOp b) {
+  auto own = findWalked(a), other = findWalked(b);
+  DenseSet<Value> tensors(llvm::from_range, llvm::make_first_range(own));
+  return llvm::none_of(other, [&](auto site) { return own.contains(site); }) &&
+         llvm::any_of(other,
+                      [&](auto site) { return tensors.contains(site.first); });
+}

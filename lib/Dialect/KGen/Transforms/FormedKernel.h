@@ -28,6 +28,11 @@ void numberKernels(ArrayRef<FormedKernel> kernels);
 bool isPrivate(StatementOp statement, const FormedKernel &kernel,
                ArrayRef<FormedKernel> all);
 
+/// Whether the first indices of two statements walk some tensor along different
+/// dimensions, and none along the same. Only where a matrix is square could
+/// their shapes suggest that they share rows.
+bool runAcross(StatementOp a, StatementOp b);
+
 } // namespace mlir::kgen
 
 #endif // KGEN_DIALECT_KGEN_TRANSFORMS_FORMEDKERNEL_H
