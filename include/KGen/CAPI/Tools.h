@@ -16,6 +16,9 @@ int kgen_opt_main(int argc, char **argv);
 /// Runs `kgen-run` and returns its exit status.
 int kgen_run_main(int argc, char **argv);
 
+/// Runs `kgen-serve` and returns its exit status.
+int kgen_serve_main(int argc, char **argv);
+
 /// Runs `kgen-tune` and returns its exit status.
 int kgen_tune_main(int argc, char **argv);
 
