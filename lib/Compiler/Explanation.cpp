@@ -2,6 +2,7 @@
 
 #include "Diagnostics.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "KGen/Dialect/KGen/Utils/Recurrence.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
 #include "KGen/Schedule/Schedule.h"
 #include "mlir/IR/Remarks.h"
@@ -64,13 +65,15 @@ static SmallVector<StatementOp> findMembers(ArrayRef<StatementOp> all,
 void Explanation::addStatements(ModuleOp module) {
   SmallVector<StatementOp> all;
   module.walk([&](StatementOp statement) { all.push_back(statement); });
+  Lines refused;
   for (int64_t kernel = 0;; ++kernel) {
     SetVector<StringRef> stored, inlined, scans;
-    Lines refused;
+    bool isPlain = false;
     for (StatementOp member : findMembers(all, kernel)) {
       bool isStored = getKernelNumber(member) == kernel;
       (isStored ? stored : inlined).insert(member.getName());
-      if (matchScan(member))
+      isPlain |= needsPlainLoops(member);
+      if (matchScan(member) || hasRecurrence(member))
         scans.insert(member.getName());
       // Any but the last has joined a later kernel after all.
       if (isStored)
@@ -78,10 +81,13 @@ void Explanation::addStatements(ModuleOp module) {
     }
     if (stored.empty())
       return;
+    // Plain loops make no kgen.kernel, so the next one speaks for them.
+    if (isPlain)
+      continue;
     statements.push_back({{{"stores", llvm::join(stored, ", ")},
                            {"inlines", llvm::join(inlined, ", ")},
                            {"scans", llvm::join(scans, ", ")}},
-                          refused});
+                          std::exchange(refused, {})});
   }
 }
 

@@ -3,6 +3,7 @@
 #include "KGen/Compiler/Pipeline.h"
 
 #include "KGen/Conversion/Passes.h"
+#include "KGen/Dialect/KGen/Transforms/Expansions.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/Ring/Transforms/Passes.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
@@ -79,6 +80,10 @@ static void addStage(OpPassManager &passes, Stage stage,
     passes.addPass(createSpecialize());
     return passes.addPass(createChoosePrecision());
   case Stage::Kernels:
+    // A scatter may need a sort, whose own scatters need nothing more.
+    passes.addPass(createExpandScattersPass());
+    passes.addPass(createExpandSortsPass());
+    passes.addPass(createPrepareRecurrencesPass());
     passes.addPass(createOutlineReductionsPass());
     passes.addPass(createFormScansPass());
     passes.addPass(createCSEPass());
@@ -106,6 +111,8 @@ static void addStage(OpPassManager &passes, Stage stage,
     passes.addPass(target.isGpu
                        ? createConvertTileToNVVMPass({target.sharedBytes})
                        : createConvertTileToVectorPass());
+    // Only the recurrences that no scan can carry are still statements.
+    passes.addPass(createConvertKGenToLoops({.gpu = target.isGpu}));
     if (options.overlapsLaunches && target.computeCapability >= 90)
       passes.addPass(createOverlapLaunchesPass());
     return;

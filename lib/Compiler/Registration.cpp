@@ -3,6 +3,7 @@
 #include "KGen/Compiler/Pipeline.h"
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
+#include "KGen/Dialect/KGen/Transforms/Expansions.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/Ring/Transforms/Passes.h"
 #include "KGen/Dialect/Tile/IR/TileDialect.h"
@@ -29,6 +30,7 @@ void mlir::kgen::registerDialects(DialectRegistry &registry) {
 void mlir::kgen::registerPasses() {
   registerTransformsPasses();
   registerKGenPasses();
+  registerKGenExpansionPasses();
   tile::registerTilePasses();
   ring::registerRingPasses();
   registerKGenSchedulePasses();

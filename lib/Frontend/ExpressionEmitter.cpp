@@ -1,7 +1,6 @@
 #include "ExpressionEmitter.h"
 
 #include "Functions.h"
-#include "KGen/Dialect/KGen/IR/ElementTypes.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "Limits.h"
 #include "TypeNames.h"
@@ -32,13 +31,45 @@ LogicalResult ExpressionEmitter::emitBody(Region &body, Type type) {
   for (StringRef name : statement.indices)
     indices.push_back(
         {name, block->addArgument(builder.getI64Type(), locate(name))});
-  Value element = emit(*statement.value);
+  Value element = statement.isScatter ? emitSent(type) : emit(*statement.value);
   if (!element)
     return failure();
-  if (type)
+  if (type && !statement.isScatter)
     element = at(statement.target).convert(element, type);
   YieldOp::create(builder, locate(statement.target), element, Value());
   return success();
+}
+
+Value ExpressionEmitter::emitSent(Type type) {
+  SmallVector<Value> subscripts;
+  for (const Expr *subscript : statement.subscripts)
+    if (!subscripts.emplace_back(emitInteger(*subscript, "a subscript")))
+      return nullptr;
+  StringRef update = statement.update;
+  Value element =
+      emit(update.empty() ? *statement.value : *statement.value->operands[1]);
+  if (!element)
+    return nullptr;
+  if (!update.empty() && isFloat(element) && !type.isFloat())
+    return error(update, "a scatter cannot add floats to the integers of " +
+                             quote(statement.target) +
+                             "; write a cast such as 'int64' around each");
+  Arithmetic b = at(statement.target);
+  element = update.empty()   ? b.convert(element, type)
+            : type.isFloat() ? b.toFloat(element)
+                             : b.toInteger(element);
+  if (update == "-=")
+    element = b.negate(element);
+  return b.create<SendOp>(element.getType(), element, subscripts);
+}
+
+LogicalResult ExpressionEmitter::resolve(StatementOp op) {
+  return success(
+      succeeded(selfReads.resolve(op, source)) &&
+      succeeded(resolveRanges(varyingRanges, paddings, scope.sizes)) &&
+      llvm::all_of(sorts, [&](PendingSort sort) {
+        return succeeded(resolveSort(sort, source));
+      }));
 }
 
 Value ExpressionEmitter::emit(const Expr &expr) {
@@ -62,6 +93,8 @@ Value ExpressionEmitter::emit(const Expr &expr) {
     return emitConditional(expr);
   case Expr::Kind::Reduction:
     return emitReduction(expr);
+  case Expr::Kind::Sort:
+    return emitSort(expr);
   }
   llvm_unreachable("unknown kind of expression");
 }
@@ -84,10 +117,6 @@ BlockArgument ExpressionEmitter::findIndex(StringRef name) const {
 
 Value ExpressionEmitter::reportUnknown(StringRef name, StringRef what,
                                        ArrayRef<StringRef> candidates) {
-  if (name == statement.target) {
-    (void)source.unsupported(name, quote(name) + " reads itself; recurrences");
-    return nullptr;
-  }
   if (llvm::any_of(scope.definition.statements, [&](const Statement &later) {
         return later.target == name;
       }))
@@ -105,7 +134,7 @@ Value ExpressionEmitter::emitName(StringRef name) {
   // A tensor may share its name with an axis, as `K` does in attention.
   if (Value axis = scope.sizes.findAxis(name))
     return axis;
-  if (value)
+  if (value || name == statement.target)
     return emitRead({Expr::Kind::Read, name});
   if (name == "True" || name == "False")
     return at(name).boolean(name == "True");
@@ -116,7 +145,8 @@ Value ExpressionEmitter::emitName(StringRef name) {
   if (name == "pi")
     return at(name).real(std::numbers::pi);
 
-  SmallVector<StringRef> candidates{"True", "False", "inf", "nan", "pi"};
+  SmallVector<StringRef> candidates(std::begin(kConstantNames),
+                                    std::end(kConstantNames));
   for (const Index &index : indices)
     candidates.push_back(index.name);
   llvm::append_range(candidates, llvm::make_first_range(scope.values));
@@ -124,44 +154,59 @@ Value ExpressionEmitter::emitName(StringRef name) {
   return reportUnknown(name, "index, axis or scalar", candidates);
 }
 
+Value ExpressionEmitter::emitInteger(const Expr &expr, StringRef what) {
+  Value value = emit(expr);
+  if (value && isFloat(value))
+    return error(expr.token, what + " must be an integer, but this is a float; "
+                                    "use '//' or a cast such as 'int64'");
+  return value ? at(expr.token).toInteger(value) : nullptr;
+}
+
 Value ExpressionEmitter::emitRead(const Expr &read, const Expr *fill) {
   StringRef name = read.token;
   Value tensor = scope.values.lookup(name);
-  if (!tensor)
+  if (!tensor && name != statement.target)
     return reportUnknown(name, "tensor",
                          llvm::to_vector(llvm::make_first_range(scope.values)));
-  if (!isa<TensorType>(tensor.getType()))
+  if (!tensor && statement.isScatter)
+    return error(name, "a scatter cannot read its own result; to read what " +
+                           quote(name) +
+                           " held before, list it in 'inputs' too");
+  if (tensor && !isa<TensorType>(tensor.getType()))
     return error(name, quote(name) + " is a scalar, and takes no subscripts");
-  ValueRange sizes = getTensorSizes(tensor);
+  ValueRange sizes = tensor ? getTensorSizes(tensor) : selfReads.getBounds();
   if (sizes.size() != read.operands.size())
     return error(name, llvm::formatv("'{0}' has rank {1}, but {2} subscript(s)",
                                      name, sizes.size(), read.operands.size()));
 
   SmallVector<Value> subscripts;
   for (auto [dimension, expr] : llvm::enumerate(read.operands)) {
-    Value subscript = emit(*expr);
+    Value subscript =
+        subscripts.emplace_back(emitInteger(*expr, "a subscript"));
     if (!subscript)
       return nullptr;
-    if (isFloat(subscript))
-      return error(expr->token, "a subscript must be an integer, but this is a "
-                                "float; use '//' or a cast such as 'int64'");
-    if (!fill && expr->kind == Expr::Kind::Name &&
+    if (tensor && !fill && expr->kind == Expr::Kind::Name &&
         llvm::any_of(ArrayRef(indices).take_front(statement.indices.size()),
                      [&](Index index) { return index.value == subscript; }))
       bareSubscripts.push_back(
           {expr->token, name, dimension, sizes[dimension], isInBound});
-    subscripts.push_back(at(expr->token).toInteger(subscript));
   }
-  auto load =
-      LoadOp::create(builder, locate(name), getElementTypeOrSelf(tensor),
-                     tensor, subscripts, isGuarded || fill);
+  Value stored = tensor ? LoadOp::create(builder, locate(name),
+                                         getElementTypeOrSelf(tensor), tensor,
+                                         subscripts, isGuarded || fill)
+                        : selfReads.emit(builder, locate(name), name,
+                                         subscripts, isGuarded || fill);
 
-  Value element = at(name).widen(load);
-  return fill ? emitPadding(element, load, *fill) : element;
+  Value element = at(name).widen(stored);
+  return fill ? emitPadding(element, subscripts, sizes, *fill,
+                            stored.getDefiningOp<LoadOp>())
+              : element;
 }
 
-Value ExpressionEmitter::emitPadding(Value element, LoadOp load,
-                                     const Expr &fill) {
+/// `load` is null where the statement reads itself.
+Value ExpressionEmitter::emitPadding(Value element, ValueRange subscripts,
+                                     ValueRange bounds, const Expr &fill,
+                                     LoadOp load) {
   Value border = emitGuarded(fill);
   if (!border)
     return nullptr;
@@ -169,8 +214,7 @@ Value ExpressionEmitter::emitPadding(Value element, LoadOp load,
   if (matchPattern(border, m_Zero()) || matchPattern(border, m_PosZeroFloat()))
     return b.promote(element, border);
   Value inside = b.boolean(true), zero = b.integer(0);
-  for (auto [subscript, size] :
-       llvm::zip(load.getSubscripts(), getTensorSizes(load.getSource()))) {
+  for (auto [subscript, size] : llvm::zip(subscripts, bounds)) {
     inside = b.create<arith::AndIOp>(b.compare(">=", subscript, zero), inside);
     inside = b.create<arith::AndIOp>(b.compare("<", subscript, size), inside);
   }
@@ -229,21 +273,6 @@ static bool isCast(StringRef name) {
   return name == "tfloat32" || parseElementType(name);
 }
 
-Value ExpressionEmitter::emitCast(StringRef name, Value value) {
-  Arithmetic b = at(name);
-  // These two are Python's, which name no width.
-  if (name == "int")
-    return b.toInteger(value);
-  if (name == "float")
-    return b.toFloat(value);
-  if (name == "tfloat32")
-    return b.widen(b.convert(b.toFloat(value), builder.getTF32Type()));
-  Type type = getStorageType(*parseElementType(name), builder.getContext());
-  if (type.isF64())
-    scope.op.setFloat64(true);
-  return b.widen(b.convert(value, type));
-}
-
 static SmallVector<StringRef> getReductionNames() {
   SmallVector<StringRef> names;
   for (uint32_t value = 0; value <= getMaxEnumValForCombiner(); ++value)
@@ -252,7 +281,8 @@ static SmallVector<StringRef> getReductionNames() {
 }
 
 static SmallVector<StringRef> getCallableNames() {
-  SmallVector<StringRef> names{"pad", "tfloat32"};
+  SmallVector<StringRef> names{"argsort", "bitcast", "pad", "tfloat32",
+                               "uniform"};
   for (const Function &function : getFunctions())
     names.push_back(function.name);
   llvm::append_range(names, getReductionNames());
@@ -267,6 +297,13 @@ Value ExpressionEmitter::emitCall(const Expr &call) {
       return error(name, "'pad' takes a read and a value: 'pad(x[i - 1], 0)'");
     return emitRead(*call.operands[0], call.operands[1]);
   }
+  if (name == "bitcast")
+    return emitBitcast(call);
+  if (name == "uniform")
+    return emitUniform(call);
+  if (name == "argsort")
+    return error(
+        name, "'argsort' needs a 'for', as in 'argsort(x[j] for j in N)[k]'");
 
   const Function *function = llvm::find_if(
       getFunctions(), [&](const Function &each) { return each.name == name; });
@@ -394,6 +431,12 @@ Value ExpressionEmitter::emitReduction(const Expr &reduction) {
   if (!combiner)
     return error(name, "unknown reduction " + quote(name) +
                            suggest(name, getReductionNames()));
+  return emitReduction(reduction, *combiner);
+}
+
+Value ExpressionEmitter::emitReduction(const Expr &reduction,
+                                       Combiner combiner) {
+  StringRef name = reduction.token;
   if (indices.size() + reduction.loops.size() > kMaxIndices) {
     (void)source.tooMany(name, "indices around one term", kMaxIndices);
     return nullptr;
@@ -412,7 +455,7 @@ Value ExpressionEmitter::emitReduction(const Expr &reduction) {
   for (const Loop &loop : reduction.loops)
     if (!ranges.emplace_back(openLoop(loop, block, isPosition, filter)))
       return nullptr;
-  Value term = emitTerm(reduction, *combiner, filter);
+  Value term = emitTerm(reduction, combiner, filter);
   if (!term)
     return nullptr;
   indices.pop_back_n(names.size());
@@ -420,7 +463,7 @@ Value ExpressionEmitter::emitReduction(const Expr &reduction) {
 
   auto op = ReduceOp::create(builder, locate(name),
                              isPosition ? builder.getI64Type() : term.getType(),
-                             *combiner, builder.getStrArrayAttr(names), ranges);
+                             combiner, builder.getStrArrayAttr(names), ranges);
   op.getBodyRegion().takeBody(body);
   return op;
 }

@@ -33,10 +33,14 @@ mlir::kgen::frontend::inferRanges(const Statement &statement,
                                   SizeEmitter &sizes, SourceFile &source) {
   ArrayRef<StringRef> indices = statement.indices;
   SmallVector<Value> ranges(indices.size());
-  if (output)
-    for (auto [range, size] : llvm::zip_equal(ranges, output->shape))
-      if (!(range = sizes.emit(*size)))
-        return failure();
+  // A scatter's index takes the first dimension that it subscripts bare.
+  for (size_t dimension = output ? output->shape.size() : 0; dimension-- > 0;) {
+    const Expr &subscript = *statement.subscripts[dimension];
+    size_t position = llvm::find(indices, subscript.token) - indices.begin();
+    if (subscript.kind == Expr::Kind::Name && position < indices.size() &&
+        !(ranges[position] = sizes.emit(*output->shape[dimension])))
+      return failure();
+  }
 
   for (const Loop &loop : statement.loops) {
     size_t position = llvm::find(indices, loop.index) - indices.begin();
@@ -53,7 +57,7 @@ mlir::kgen::frontend::inferRanges(const Statement &statement,
     Value stated = sizes.emit(*loop.stop);
     if (!stated)
       return failure();
-    if (!output)
+    if (!output || statement.isScatter)
       ranges[position] = stated;
     sizes.requireSame(ranges[position], stated, loop.index,
                       "index " + quote(loop.index) +

@@ -19,8 +19,9 @@ struct BareSubscript {
 };
 
 /// An output ranges over its shape. An intermediate's index takes its stated
-/// range, or else that of its bare subscripts, which must agree. `output` is
-/// null for an intermediate.
+/// range, or else that of its bare subscripts, which must agree. A scatter's
+/// takes the first of the three that it has, a stated range before all.
+/// `output` is null for an intermediate.
 FailureOr<SmallVector<Value>> inferRanges(const Statement &statement,
                                           const TensorDeclaration *output,
                                           ArrayRef<BareSubscript> subscripts,

@@ -1,7 +1,8 @@
 // Reads a definition, as JSON or as MLIR.
 
-#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/RandomOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Frontend/Frontend.h"
 #include "KGen/Runtime/Error.h"
@@ -31,10 +32,11 @@ static Loaded parseJsonDefinition(SourceFile &source, MLIRContext &context) {
 /// The verifiers accept every stage of compilation, but a file may hold only a
 /// definition or a lowered program.
 static LogicalResult checkAllowed(Operation *op) {
-  bool isDeclaration = isa<AllocOp, AxisOp, DerivedAxisOp, InputOp, LaunchOp,
-                           OutputOp, SameSizeOp, ScalarOp, StatementOp>(op);
-  bool isTerm = isa<LoadOp, ReduceOp, YieldOp>(op);
-  bool isArithmetic = (isa<ConvertOp, FloorDivOp, ModOp>(op) ||
+  bool isDeclaration =
+      isa<AllocOp, ArgSortOp, AxisOp, DerivedAxisOp, InputOp, LaunchOp,
+          OutputOp, SameSizeOp, ScalarOp, ScatterOp, StatementOp>(op);
+  bool isTerm = isa<EarlierOp, LoadOp, ReduceOp, SendOp, YieldOp>(op);
+  bool isArithmetic = (isa<ConvertOp, FloorDivOp, ModOp, UniformOp>(op) ||
                        isa_and_present<arith::ArithDialect, math::MathDialect>(
                            op->getDialect())) &&
                       llvm::all_of(op->getResultTypes(), [](Type type) {
@@ -45,9 +47,11 @@ static LogicalResult checkAllowed(Operation *op) {
     return emitError(op->getLoc())
            << "'" << op->getName() << "' cannot stand here in a definition";
   if (auto output = dyn_cast<OutputOp>(op);
-      output && !isa<StatementOp, LaunchOp>(output.getValue().getDefiningOp()))
-    return emitError(op->getLoc(),
-                     "an output must be a statement or the result of a launch");
+      output &&
+      !isa<LaunchOp, ScatterOp, StatementOp>(output.getValue().getDefiningOp()))
+    return emitError(
+        op->getLoc(),
+        "an output must be a statement, a scatter or the result of a launch");
   return success();
 }
 

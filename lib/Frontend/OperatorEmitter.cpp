@@ -3,6 +3,9 @@
 #include "ExpressionEmitter.h"
 #include "KGen/Dialect/KGen/IR/ElementTypes.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/Utils/StatementBuilder.h"
+#include "Limits.h"
+#include "Scatters.h"
 #include "mlir/IR/Iterators.h"
 #include "llvm/Support/FormatVariadic.h"
 
@@ -29,12 +32,17 @@ private:
                              const TensorDeclaration &output, ValueRange sizes);
   LogicalResult checkTarget(const Statement &statement,
                             const TensorDeclaration *output);
+  LogicalResult checkScatter(const Statement &statement,
+                             const TensorDeclaration *output);
+  Value emitZeros(const TensorDeclaration &output);
+  StatementOp emitElements(const Statement &statement,
+                           const TensorDeclaration *output, Type assumed);
   LogicalResult emitStatement(const Statement &statement);
   LogicalResult emitOutput(const TensorDeclaration &output);
 
   bool isAssigned(StringRef name) const {
     Value value = scope.values.lookup(name);
-    return value && value.getDefiningOp<StatementOp>();
+    return value && isa<ScatterOp, StatementOp>(value.getDefiningOp());
   }
 
   Location locate(StringRef place) {
@@ -129,25 +137,78 @@ LogicalResult OperatorEmitter::checkTarget(const Statement &statement,
     return source.error(name, "cannot assign to the input " + quote(name) +
                                   "; to update it in place, list it in "
                                   "'outputs' too");
-  if (!isInput && !statement.update.empty())
+  if (!isInput && !statement.update.empty() && !statement.isScatter)
     return source.error(statement.update,
                         quote(statement.update) + " updates in place, so " +
                             quote(name) +
                             " must be in both 'inputs' and 'outputs'");
   if (isAssigned(name))
     return source.error(name, quote(name) + " is assigned twice");
-  if (output && output->shape.size() != statement.indices.size())
+  if (output && output->shape.size() != statement.subscripts.size())
     return source.error(
         name, llvm::formatv("'{0}' has rank {1}, but {2} subscript(s)", name,
-                            output->shape.size(), statement.indices.size()));
-  for (StringRef index : statement.indices) {
-    Value value = scope.values.lookup(index);
-    auto tensor = value ? dyn_cast<TensorType>(value.getType()) : nullptr;
-    if (value && (!tensor || tensor.getRank() == 0))
-      return source.unsupported(
-          index, quote(index) + " is a value, not an index; scatters");
-  }
+                            output->shape.size(), statement.subscripts.size()));
+  if (statement.isScatter)
+    return checkScatter(statement, output);
   return statement.indices.empty() ? checkBareName(name) : success();
+}
+
+LogicalResult OperatorEmitter::checkScatter(const Statement &statement,
+                                            const TensorDeclaration *output) {
+  if (!output)
+    return source.error(statement.target,
+                        "a target whose subscripts are not distinct indices is "
+                        "a scatter, which needs a shape; list " +
+                            quote(statement.target) + " in 'outputs'");
+  if (statement.update == "*=" || statement.update == "/=")
+    return source.error(statement.update,
+                        "a scatter takes '=', '+=' or '-=', but not " +
+                            quote(statement.update));
+  if (statement.indices.size() > kMaxRank)
+    return source.tooMany(statement.indices[kMaxRank], "indices in a scatter",
+                          kMaxRank);
+  return success();
+}
+
+Value OperatorEmitter::emitZeros(const TensorDeclaration &output) {
+  IndexRanges ranges;
+  for (const Expr *size : output.shape)
+    ranges.push_back({"i", scope.sizes.emit(*size)});
+  // The statement that sends the elements is the last op.
+  StatementBuilder zeros(&scope.op.getBody()->back());
+  return zeros.fill(output.name + ".zeros", ranges,
+                    getStorageType(output.type, builder.getContext()));
+}
+
+/// Gives null after an error. An intermediate that reads itself has the
+/// narrowest type that gives no wider one when it is `assumed`.
+StatementOp OperatorEmitter::emitElements(const Statement &statement,
+                                          const TensorDeclaration *output,
+                                          Type assumed) {
+  // The op's type and sizes follow from its body, so that comes first.
+  ExpressionEmitter expression(scope, statement, assumed);
+  Region body;
+  if (failed(expression.emitBody(body, output ? assumed : nullptr)))
+    return nullptr;
+  Type element = cast<YieldOp>(body.front().back()).getValue().getType();
+  if (expression.readsItself() && element != assumed)
+    return emitElements(statement, output, element);
+  FailureOr<SmallVector<Value>> ranges = inferRanges(
+      statement, output, expression.getBareSubscripts(), scope.sizes, source);
+  if (failed(ranges))
+    return nullptr;
+
+  auto op = StatementOp::create(
+      builder, locate(statement.target),
+      getUnsizedType(ranges->size(), element), statement.target,
+      builder.getStrArrayAttr(statement.indices), *ranges);
+  op.getBodyRegion().takeBody(body);
+  Type written = expression.findWrittenType(*statement.value);
+  scope.writtenTypes[statement.target] = written;
+  if (succeeded(expression.resolve(op)))
+    return op;
+  op.erase();
+  return nullptr;
 }
 
 LogicalResult OperatorEmitter::emitStatement(const Statement &statement) {
@@ -155,27 +216,20 @@ LogicalResult OperatorEmitter::emitStatement(const Statement &statement) {
       findTensor(definition.outputs, statement.target);
   if (failed(checkTarget(statement, output)))
     return failure();
-
-  // The op's type and sizes follow from its body, so that comes first.
-  Region body;
-  ExpressionEmitter expression(scope, statement);
-  Type stored =
-      output ? getStorageType(output->type, builder.getContext()) : nullptr;
-  if (failed(expression.emitBody(body, stored)))
+  StatementOp op =
+      emitElements(statement, output,
+                   output ? getStorageType(output->type, builder.getContext())
+                          : builder.getI1Type());
+  if (!op)
     return failure();
-  FailureOr<SmallVector<Value>> ranges = inferRanges(
-      statement, output, expression.getBareSubscripts(), scope.sizes, source);
-  if (failed(ranges))
-    return failure();
-
-  Type element = cast<YieldOp>(body.front().back()).getValue().getType();
-  auto op = StatementOp::create(
-      builder, locate(statement.target),
-      getUnsizedType(ranges->size(), element), statement.target,
-      builder.getStrArrayAttr(statement.indices), *ranges);
-  op.getBodyRegion().takeBody(body);
-  scope.values[statement.target] = op;
-  return expression.resolveRanges();
+  Value result = op;
+  if (statement.isScatter) {
+    Value old = scope.values.lookup(statement.target);
+    result = emitScatter(op, old ? old : emitZeros(*output),
+                         !statement.update.empty());
+  }
+  scope.values[statement.target] = result;
+  return success();
 }
 
 LogicalResult OperatorEmitter::emitOutput(const TensorDeclaration &output) {
@@ -203,7 +257,7 @@ LogicalResult OperatorEmitter::emit() {
     if (failed(checkOutput(output)))
       return failure();
   for (const Statement &statement : definition.statements)
-    if (failed(emitStatement(statement)))
+    if (failed(emitStatement(findIndices(statement, scope))))
       return failure();
   for (const TensorDeclaration &output : definition.outputs)
     if (failed(emitOutput(output)))

@@ -49,6 +49,7 @@ private:
   const Expr *parseNumber();
   const Expr *parseCall(StringRef name);
   const Expr *parseClauses(Expr reduction);
+  const Expr *parseRank(const Expr *order);
   LogicalResult parseList(Expr &parent, StringRef closer);
 
   StringRef take() { return std::exchange(token, lexer.next()).text; }
@@ -207,14 +208,26 @@ const Expr *Parser::parseClauses(Expr reduction) {
   return add(std::move(reduction));
 }
 
+const Expr *Parser::parseRank(const Expr *order) {
+  if (!order)
+    return nullptr;
+  if (!consume("["))
+    return fail(source.error(order->token,
+                             "'argsort' gives a list of positions, so it needs "
+                             "a subscript: 'argsort(x[j] for j in N)[k]'"));
+  const Expr *rank = parseExpression();
+  return rank && succeeded(expect("]"))
+             ? add({Expr::Kind::Sort, order->token, {order, rank}})
+             : nullptr;
+}
+
 const Expr *Parser::parseCall(StringRef name) {
-  if (llvm::is_contained({"argsort", "bitcast", "uniform"}, name))
-    return fail(source.unsupported(name, "calls of " + quote(name)));
   Expr call{Expr::Kind::Call, name};
   if (token.text != ")" && !call.operands.emplace_back(parseExpression()))
     return nullptr;
   if (token.text == "for")
-    return parseClauses(std::move(call));
+    return name == "argsort" ? parseRank(parseClauses(std::move(call)))
+                             : parseClauses(std::move(call));
   return succeeded(parseList(call, ")")) ? add(std::move(call)) : nullptr;
 }
 
@@ -320,16 +333,10 @@ const Expr *Parser::parseTarget(Statement &statement) {
     return fail(source.error(target->token,
                              "a target takes square brackets, as in 'y[i]'"));
   statement.target = target->token;
-  for (const Expr *index : target->operands) {
-    if (index->kind != Expr::Kind::Name ||
-        llvm::is_contained(statement.indices, index->token))
-      return fail(source.unsupported(
-          index->token,
-          "a target's subscripts must be distinct indices; scatters"));
-    if (statement.indices.size() == kMaxRank)
-      return fail(source.tooMany(index->token, "dimensions", kMaxRank));
-    statement.indices.push_back(index->token);
-  }
+  if (target->operands.size() > kMaxRank)
+    return fail(source.tooMany(target->operands[kMaxRank]->token, "dimensions",
+                               kMaxRank));
+  statement.subscripts.assign(target->operands);
   return target;
 }
 

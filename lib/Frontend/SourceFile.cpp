@@ -101,10 +101,6 @@ LogicalResult SourceFile::error(StringRef place, const Twine &message) {
   return failure();
 }
 
-LogicalResult SourceFile::unsupported(StringRef place, const Twine &what) {
-  return error(place, what + " are not supported yet");
-}
-
 LogicalResult SourceFile::tooMany(StringRef place, const Twine &what,
                                   size_t limit) {
   return error(place, "too many " + what + "; the limit is " + Twine(limit));

@@ -33,9 +33,6 @@ public:
   /// Records an error, unless there is one already, and returns failure.
   LogicalResult error(StringRef place, const Twine &message);
 
-  /// For the parts of the language that KGen lacks; `what` is a plural.
-  LogicalResult unsupported(StringRef place, const Twine &what);
-
   /// For a list of `what` that has grown past `limit`.
   LogicalResult tooMany(StringRef place, const Twine &what, size_t limit);
 

@@ -39,6 +39,8 @@ struct Expr {
     Conditional,
     /// `token(operands[0] loops)`; the other operands are its filters.
     Reduction,
+    /// `operands[0][operands[1]]`, where the former is the reduction `argsort`.
+    Sort,
   };
 
   Kind kind;
@@ -66,14 +68,17 @@ struct Expr {
 /// Owns the nodes of one definition.
 using ExprArena = std::deque<Expr>;
 
-/// `target[indices] = value loops`
+/// `target[subscripts] = value loops`
 struct Statement {
   StringRef target;
-  SmallVector<StringRef> indices;
+  SmallVector<const Expr *> subscripts;
   const Expr *value;
   SmallVector<Loop, 0> loops;
   /// Such as "+=", which `value` already spells out; empty for "=".
   StringRef update;
+  /// These two follow only once names have their meanings.
+  SmallVector<StringRef> indices;
+  bool isScatter = false;
 };
 
 } // namespace mlir::kgen::frontend

@@ -1,6 +1,8 @@
 #include "KGen/Measure/Analysis.h"
 
 #include "Contraction.h"
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
+#include "KGen/Dialect/KGen/IR/RandomOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
@@ -50,18 +52,29 @@ static double countElements(RankedTensorType type) {
   return static_cast<double>(type.getNumElements());
 }
 
+static double countSent(ScatterOp scatter) {
+  return countEvaluations(scatter.getStatement().getBody());
+}
+
 static double getLeastTraffic(ModuleOp isolated) {
   double bytes = 0;
   isolated.walk([&](InputOp input) {
     double reads = 0;
     for (Operation *user : input->getUsers())
-      reads += countEvaluations(user->getBlock());
+      if (auto scatter = dyn_cast<ScatterOp>(user))
+        reads += scatter.assigns() ? 0 : countSent(scatter);
+      else
+        reads += countEvaluations(user->getBlock());
     RankedTensorType type = input.getType();
     bytes += getBytes(type, std::min(reads, countElements(type)));
   });
   isolated.walk([&](OutputOp output) {
     RankedTensorType type = output.getValue().getType();
-    bytes += getBytes(type, countElements(type));
+    double writes = countElements(type);
+    if (auto scatter = output.getValue().getDefiningOp<ScatterOp>();
+        scatter && scatter.getBase().getDefiningOp<InputOp>())
+      writes = std::min(writes, countSent(scatter));
+    bytes += getBytes(type, writes);
   });
   return bytes;
 }
@@ -69,8 +82,8 @@ static double getLeastTraffic(ModuleOp isolated) {
 static bool isFloatArithmetic(Operation *op) {
   return op->getNumResults() == 1 &&
          isa<FloatType>(op->getResult(0).getType()) &&
-         !isa<ScalarOp, LoadOp, ConvertOp, arith::ConstantOp, arith::SelectOp>(
-             op);
+         !isa<ScalarOp, LoadOp, EarlierOp, SendOp, ConvertOp, arith::ConstantOp,
+              arith::SelectOp>(op);
 }
 
 /// A scan evaluates each of its terms once.
@@ -123,7 +136,7 @@ Cost getCost(ModuleOp fixed) {
 static double getInstructions(Operation *op) {
   if (isa<arith::ConstantOp>(op))
     return 0;
-  if (isa<math::MathDialect>(op->getDialect()))
+  if (isa<math::MathDialect>(op->getDialect()) || isa<UniformOp>(op))
     return 40;
   if (auto yield = dyn_cast<YieldOp>(op)) {
     // An element is also stored, fetched by the host and compared.
@@ -143,6 +156,14 @@ static double getInstructions(Operation *op) {
 
 PlainCost getPlainCost(ModuleOp isolated) {
   PlainCost cost;
+  isolated.walk([&](ArgSortOp sort) {
+    constexpr double instructionsPerKey = 4000, listsInMemory = 12;
+    cost.instructions += instructionsPerKey * countElements(sort.getType());
+    cost.bytes += 8 * listsInMemory * countElements(sort.getType());
+  });
+  isolated.walk([&](ScatterOp scatter) {
+    cost.bytes += 8 * countElements(scatter.getType());
+  });
   isolated.walk([&](StatementOp statement) {
     cost.bytes += 8 * countEvaluations(statement.getBody());
     statement.getBody()->walk([&](Operation *op) {

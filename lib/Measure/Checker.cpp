@@ -21,14 +21,20 @@ Verdict OutputCheck::getVerdict() const {
 
 Expected<Checker> Checker::create(mlir::ModuleOp fixed, Reference reference,
                                   ArrayRef<TensorView> inputs) {
-  auto wanted = reference.evaluate(Reference::Precision::Float64, inputs);
-  if (!wanted)
-    return withContext("the reference", wanted.takeError());
   Checker checker(std::move(reference));
   checker.inputs = inputs;
   checker.tolerances = getTolerances(fixed);
-  checker.wanted = std::move(*wanted);
+  if (Error error = checker.evaluateWanted(checker.usual))
+    return error;
   return checker;
+}
+
+Error Checker::evaluateWanted(Evidence &evidence) {
+  return withContext(
+      "the reference",
+      reference
+          .evaluate(Reference::Precision::Float64, inputs, 0, evidence.winners)
+          .moveInto(evidence.wanted));
 }
 
 /// The elements of `output` that the reference computed as `want`.
@@ -61,8 +67,8 @@ static std::string formatElement(const TensorView &tensor, int64_t at) {
       "{0}", format("%.14g", loadDouble(tensor.type, tensor.bytes.data(), at)));
 }
 
-Error Checker::evaluateOnce(std::vector<HostTensor> &witness,
-                            double direction) {
+Error Checker::evaluateOnce(std::vector<HostTensor> &witness, double direction,
+                            const Evidence &evidence) {
   if (!witness.empty())
     return Error::success();
   // Tens of float32 roundings, and well inside every tolerance.
@@ -70,14 +76,16 @@ Error Checker::evaluateOnce(std::vector<HostTensor> &witness,
   for (double tolerance : tolerances)
     if (tolerance > 0)
       share = std::min(share, tolerance / 16);
-  return withContext(
-      "the reference",
-      reference.evaluate(Reference::Precision::Plain, inputs, direction * share)
-          .moveInto(witness));
+  return withContext("the reference",
+                     reference
+                         .evaluate(Reference::Precision::Plain, inputs,
+                                   direction * share, evidence.winners)
+                         .moveInto(witness));
 }
 
-Expected<Comparison> Checker::compareOutput(size_t index,
-                                            const TensorView &got) {
+Expected<Comparison> Checker::compareOutput(size_t index, const TensorView &got,
+                                            Evidence &evidence) {
+  auto &[winners, wanted, plain, up, down] = evidence;
   auto judge = [&](const Witnesses &witnesses) {
     return compare(got, wanted[index], tolerances[index], witnesses);
   };
@@ -85,23 +93,24 @@ Expected<Comparison> Checker::compareOutput(size_t index,
   if (comparison.wrong == 0)
     return comparison;
 
-  if (Error error = evaluateOnce(plain, 0))
+  if (Error error = evaluateOnce(plain, 0, evidence))
     return error;
   comparison = judge({&plain[index]});
   // Near-ties are few, so many misses need no more evidence.
   if (comparison.wrong == 0 || comparison.wrong > 16 + comparison.checked / 8)
     return comparison;
 
-  if (Error error = evaluateOnce(up, 1))
+  if (Error error = evaluateOnce(up, 1, evidence))
     return error;
-  if (Error error = evaluateOnce(down, -1))
+  if (Error error = evaluateOnce(down, -1, evidence))
     return error;
   return judge({&plain[index], &up[index], &down[index]});
 }
 
 Expected<OutputCheck> Checker::checkOutput(size_t index,
-                                           const TensorView &output) {
-  const TensorView &want = wanted[index];
+                                           const TensorView &output,
+                                           Evidence &evidence) {
+  const TensorView &want = evidence.wanted[index];
   std::optional<HostTensor> part;
   if (want.shape != output.shape)
     if (Error error = gather(output, want, reference).moveInto(part))
@@ -112,7 +121,7 @@ Expected<OutputCheck> Checker::checkOutput(size_t index,
                     .elements = countElements(output),
                     .tolerance = tolerances[index]};
   Comparison &comparison = check.comparison;
-  if (Error error = compareOutput(index, got).moveInto(comparison))
+  if (Error error = compareOutput(index, got, evidence).moveInto(comparison))
     return error;
 
   if (std::optional<int64_t> at = comparison.firstWrong)
@@ -128,12 +137,28 @@ Expected<OutputCheck> Checker::checkOutput(size_t index,
 }
 
 Expected<std::vector<OutputCheck>>
-Checker::check(ArrayRef<TensorView> outputs) {
+Checker::checkAll(ArrayRef<TensorView> outputs, Evidence &evidence) {
   std::vector<OutputCheck> checks(outputs.size());
   for (auto [index, output] : enumerate(outputs))
-    if (Error error = checkOutput(index, output).moveInto(checks[index]))
+    if (Error error =
+            checkOutput(index, output, evidence).moveInto(checks[index]))
       return error;
   return checks;
+}
+
+Expected<std::vector<OutputCheck>>
+Checker::check(ArrayRef<TensorView> outputs) {
+  Expected<std::vector<OutputCheck>> checks = checkAll(outputs, usual);
+  auto isExact = [](const OutputCheck &check) {
+    return check.fault.empty() && check.comparison.illConditioned == 0;
+  };
+  if (!checks || all_of(*checks, isExact) || !reference.hasRaces())
+    return checks;
+  // Other writers may have won, and all that follows must agree with those.
+  Evidence following{.winners = outputs};
+  if (Error error = evaluateWanted(following))
+    return error;
+  return checkAll(outputs, following);
 }
 
 } // namespace kgen

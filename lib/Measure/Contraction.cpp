@@ -40,6 +40,8 @@ Factor::Factor(Value value) : type(value.getType()) {
         directRead = isDirect ? load : nullptr;
         return;
       }
+      if (!isa<StatementOp>(source))
+        return;
       value = getYield(source).getValue();
     } else if (!(value = getMaskedValue(value))) {
       return;

@@ -3,6 +3,7 @@
 #include "Contraction.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
+#include "KGen/Dialect/KGen/Utils/Recurrence.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
@@ -58,11 +59,34 @@ static std::optional<int64_t> getIndexRange(Value value, unsigned depth = 2) {
   return std::nullopt;
 }
 
+/// If `use` is a scatter's subscript, or is divided by a constant to give one:
+/// the bound that keeps it in range. Notes whether that scatter assigns.
+static std::optional<int64_t> getPlaceBound(OpOperand &use, bool &assigns) {
+  Operation *user = use.getOwner();
+  if (isa<SendOp>(user) && use.getOperandNumber() > 0) {
+    ScatterOp scatter = getScatter(user->getParentOfType<StatementOp>());
+    assigns |= scatter.assigns();
+    return scatter.getType().getDimSize(use.getOperandNumber() - 1);
+  }
+  int64_t divisor = isa<FloorDivOp>(user)
+                        ? getConstantIntValue(user->getOperand(1)).value_or(0)
+                        : 0;
+  if (divisor > 0)
+    for (OpOperand &next : user->getUses())
+      if (auto bound = isa<SendOp>(next.getOwner())
+                           ? getPlaceBound(next, assigns)
+                           : std::nullopt;
+          bound && !llvm::MulOverflow(*bound, divisor, *bound))
+        return bound;
+  return std::nullopt;
+}
+
 /// Subscripts stay inside their tensors, and a length that an index is compared
 /// with leaves something of the index's range.
 static Integers chooseIntegers(Value argument) {
   std::optional<int64_t> size, length;
   int64_t stride = 1;
+  bool areDistinct = false;
   bool isSmall = isa<IntegerType>(argument.getType());
   followUses(argument, [&](OpOperand &use) {
     Operation *user = use.getOwner();
@@ -70,6 +94,10 @@ static Integers chooseIntegers(Value argument) {
     if (auto load = dyn_cast<LoadOp>(user)) {
       int64_t bound = load.getSource().getType().getDimSize(number - 1);
       size = std::min(size.value_or(bound), bound);
+      return false;
+    }
+    if (std::optional<int64_t> bound = getPlaceBound(use, areDistinct)) {
+      size = std::min(size.value_or(*bound), *bound);
       return false;
     }
     if (isa<arith::CmpIOp>(user) && !length)
@@ -89,7 +117,7 @@ static Integers chooseIntegers(Value argument) {
     return {0, 1};
   int64_t most = type.isUnsigned() ? 255 : llvm::maxIntN(type.getWidth());
   if (size)
-    return {0, std::clamp<int64_t>(*size / stride - 1, 0, most)};
+    return {0, std::clamp<int64_t>(*size / stride - 1, 0, most), areDistinct};
   if (length)
     return {1, std::clamp<int64_t>(*length / stride, 1, most)};
   if (isSmall)
@@ -145,6 +173,8 @@ static Normal chooseNormal(Value argument) {
     SmallVector<Factor> factors = getFactors(reduce);
     if (reduce.getCombiner() == Combiner::Prod)
       normal = {1, deviation};
+    else if (!factors.empty() && isRecurrent(reduce))
+      normal = {0, deviation / 2};
     else if (reduce.getCombiner() == Combiner::Sum && !factors.empty() &&
              factors.back().input == argument.getDefiningOp() &&
              !isScaledByConstant(reduce))
@@ -154,9 +184,31 @@ static Normal chooseNormal(Value argument) {
   return normal;
 }
 
+/// If `argument` multiplies the earlier elements of a recurrence, how many such
+/// elements that reads; else 0. Reductions have their own rule.
+static int64_t countDecaying(Value argument) {
+  int64_t count = 0;
+  followUses(argument, [&](OpOperand &use) {
+    Operation *user = use.getOwner();
+    auto statement = dyn_cast<StatementOp>(user->getParentOp());
+    if (!statement || !isa<arith::MulFOp>(user))
+      return false;
+    std::optional<Recurrence> recurrence = Recurrence::match(statement);
+    if (!recurrence || !recurrence->feeds(*user))
+      return true;
+    if (!recurrence->feeds(use.get()))
+      count = llvm::range_size(statement.getOps<EarlierOp>());
+    return false;
+  });
+  return count;
+}
+
 Distribution chooseDistribution(Value argument) {
   if (isa<IntegerType>(getElementTypeOrSelf(argument)))
     return chooseIntegers(argument);
+  // Such a recurrence remembers many steps, and yet stays finite.
+  if (auto reads = static_cast<double>(countDecaying(argument)); reads > 0)
+    return Uniform{0.9 / reads, 1 / reads};
   // Staying below 1 also suits log(1 - p).
   if (isa<FloatType>(argument.getType()) || mustBePositive(argument))
     return Uniform{0.1, 0.9};

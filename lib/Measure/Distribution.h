@@ -20,6 +20,8 @@ struct Uniform {
 /// Both ends are included.
 struct Integers {
   int64_t low, high;
+  /// No value comes twice before all have come.
+  bool areDistinct = false;
 };
 
 using Distribution = std::variant<Normal, Uniform, Integers>;

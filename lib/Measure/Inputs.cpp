@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstring>
 #include <numbers>
+#include <numeric>
 
 using namespace llvm;
 
@@ -31,10 +32,18 @@ static double drawFloat(const Distribution &distribution, uint64_t bits) {
 
 static void fillIntegers(HostTensor &tensor, Integers range, uint64_t seed) {
   uint64_t choices = range.high - range.low + 1;
+  // Steps that are coprime to the choices visit them all.
+  uint64_t start = getRandomBits(seed, 0) % choices;
+  uint64_t step = getRandomBits(seed, 1) % choices;
+  while (std::gcd(step, choices) != 1)
+    ++step;
   char *data = tensor.getData();
   forEachChunk(countElements(tensor), [&](int64_t begin, int64_t end) {
     for (int64_t at = begin; at < end; ++at) {
-      auto offset = static_cast<int64_t>(getRandomBits(seed, at) % choices);
+      auto offset = static_cast<int64_t>(
+          range.areDistinct
+              ? (start + static_cast<unsigned __int128>(step) * at) % choices
+              : getRandomBits(seed, at) % choices);
       storeInteger(tensor.type, range.low + offset, data, at);
     }
   });

@@ -1,6 +1,7 @@
 #include "Nudge.h"
 
 #include "Contraction.h"
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Measure/Inputs.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -71,11 +72,11 @@ static void nudgeResult(Operation *op, double share) {
 }
 
 /// Terms that move alike keep their order, so these move by their position.
-static void tiltTerms(ReduceOp reduce, double share) {
-  Operation *yield = reduce.getBody()->getTerminator();
-  ImplicitLocOpBuilder builder(reduce.getLoc(), yield);
+static void tiltTerms(Block *body, double share) {
+  Operation *yield = body->getTerminator();
+  ImplicitLocOpBuilder builder(yield->getLoc(), yield);
   Value position = arith::ConstantIntOp::create(builder, 0, 64);
-  for (Value index : reduce.getBody()->getArguments())
+  for (Value index : body->getArguments())
     position = arith::AddIOp::create(builder, position, index);
   Value tilt = math::SinOp::create(
       builder,
@@ -88,7 +89,7 @@ static void tiltTerms(ReduceOp reduce, double share) {
 
 void nudge(ModuleOp fixed, double share) {
   SmallVector<Operation *> sources;
-  SmallVector<ReduceOp> searches;
+  SmallVector<Block *> searches;
   DenseSet<Operation *> inexact;
   fixed.walk([&](Operation *op) {
     if (mayBeInexact(op))
@@ -101,15 +102,20 @@ void nudge(ModuleOp fixed, double share) {
     auto reduce = dyn_cast<ReduceOp>(op->getParentOp());
     if (isa<YieldOp>(op) && reduce && reduce.getType().isInteger(64) &&
         op->getOperand(0).getType().isF64())
-      searches.push_back(reduce);
+      searches.push_back(reduce.getBody());
+    if (auto sort = dyn_cast<ArgSortOp>(op))
+      if (auto keys = sort.getKeys().getDefiningOp<StatementOp>();
+          keys && inexact.contains(keys) &&
+          keys.getType().getElementType().isF64())
+        searches.push_back(keys.getBody());
   });
 
   // Unequal shares keep two nudges from cancelling. Users go first, so that the
   // copy of a sum holds no nudges.
   for (auto [number, op] : llvm::enumerate(llvm::reverse(sources)))
     nudgeResult(op, share * (0.5 + getRandomBits(0, number) % 64 / 128.0));
-  for (ReduceOp reduce : searches)
-    tiltTerms(reduce, share);
+  for (Block *terms : searches)
+    tiltTerms(terms, share);
 }
 
 } // namespace kgen

@@ -9,6 +9,7 @@
 #include "KGen/Measure/Inputs.h"
 #include "KGen/Runtime/Error.h"
 #include "Nudge.h"
+#include "Races.h"
 #include "llvm/Support/FormatVariadic.h"
 
 using namespace mlir;
@@ -150,10 +151,15 @@ Expected<Reference> Reference::create(ModuleOp fixed, Device &device,
 
 Expected<std::vector<HostTensor>>
 Reference::evaluate(Precision precision, ArrayRef<TensorView> inputs,
-                    double nudgeShare) const {
+                    double nudgeShare, ArrayRef<TensorView> winners) const {
   OwningOpRef<ModuleOp> copy = module.get().clone();
   if (nudgeShare != 0)
     nudge(*copy, nudgeShare);
+  std::vector<TensorView> arguments = inputs;
+  arguments.insert(arguments.end(), samples.begin(), samples.end());
+  if (!winners.empty())
+    for (size_t output : settleRaces(*copy))
+      arguments.push_back(winners[output]);
   Expected<Program> program =
       compileLoops(*copy, precision, getDefaultOptions(*device));
   if (!program)
@@ -161,11 +167,11 @@ Reference::evaluate(Precision precision, ArrayRef<TensorView> inputs,
   Expected<Executable> executable = Executable::load(*program, *device);
   if (!executable)
     return executable.takeError();
-  std::vector<TensorView> arguments = inputs;
-  arguments.insert(arguments.end(), samples.begin(), samples.end());
   // Plain loops always end, but one thread may have a long way to go.
   return executable->run(arguments, getTimeout(longestCheck));
 }
+
+bool Reference::hasRaces() const { return ::kgen::hasRaces(module.get()); }
 
 Shape Reference::locate(const TensorView &part, int64_t position,
                         ArrayRef<int64_t> whole) const {

@@ -55,6 +55,28 @@ static int64_t countLineThreads(KernelOp kernel, double lines) {
                                                               : kBlockThreads;
 }
 
+/// Threads take whole lines, and each loads many steps ahead, since nothing
+/// else hides the wait for memory.
+static Schedule chooseSerialSchedule(const KernelFacts &facts,
+                                     const DimFacts &scanned, double lines) {
+  constexpr int64_t kAhead = 32;
+  Schedule schedule;
+  const DimFacts &inner = *facts.getInnermost();
+  int64_t vector = inner.getVectorWidth(kVectorBytes), threads = 1;
+  int64_t most = lines < 2 * kBlockThreads ? kWarp : 2 * kWarp;
+  if (&inner != &scanned) {
+    while (vector > 1 && lines < static_cast<double>(vector * kBlockThreads))
+      vector /= 2;
+    threads = spread(schedule, inner, most, 1, vector);
+  }
+  spread(schedule, scanned, 1, kAhead / vector,
+         &inner == &scanned ? vector : 1);
+  for (const DimFacts &dim : llvm::reverse(facts.dims))
+    if (dim.isRow && !schedule.threads.contains(dim.name) && threads < most)
+      threads *= spread(schedule, dim, most / threads, 1, 1);
+  return schedule;
+}
+
 Schedule mlir::kgen::chooseScanSchedule(const KernelFacts &facts,
                                         const DimFacts &scanned,
                                         const Target &target) {
@@ -66,6 +88,9 @@ Schedule mlir::kgen::chooseScanSchedule(const KernelFacts &facts,
   for (const DimFacts &dim : facts.dims)
     lines *= dim.isRow ? static_cast<double>(dim.size) : 1;
   auto multiprocessors = static_cast<double>(target.multiprocessors);
+  if (llvm::any_of(KernelOp(facts.kernel).getOps<ScanOp>(),
+                   [](ScanOp scan) { return scan.getSerial(); }))
+    return chooseSerialSchedule(facts, scanned, lines / multiprocessors);
   int64_t vector = inner->getVectorWidth(kVectorBytes);
   // Even unaligned, neighbours are better merged in a thread than by shuffles.
   if (inner == &scanned)

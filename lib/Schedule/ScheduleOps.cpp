@@ -117,6 +117,14 @@ static scf::ForallOp getItems(KernelOp kernel) {
   return loops.empty() ? nullptr : *loops.begin();
 }
 
+/// The dimension of a serial scan, or null.
+static StringAttr findSerialDim(KernelOp kernel) {
+  StringAttr dim;
+  kernel.walk(
+      [&](ScanOp scan) { dim = scan.getSerial() ? scan.getDimAttr() : dim; });
+  return dim;
+}
+
 static bool hasScans(KernelOp kernel) {
   return kernel.walk([](ScanOp) { return WalkResult::interrupt(); })
       .wasInterrupted();
@@ -243,6 +251,10 @@ LogicalResult transform::DistributeOp::applyTo(KernelOp kernel) {
     return failure();
   for (StringAttr dim : llvm::make_first_range(vectors))
     threads.try_emplace(dim, 1);
+  if (StringAttr steps = findSerialDim(kernel); threads.lookup(steps) > 1)
+    return emitOpError() << "cannot share " << steps
+                         << " between threads, since a recurrence takes its "
+                            "steps one after another";
 
   SmallVector<SpreadAttr> spreads;
   int64_t stride = 1, blocks = static_cast<int64_t>(getCluster());

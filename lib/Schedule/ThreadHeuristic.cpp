@@ -96,7 +96,12 @@ Planner::Planner(const KernelFacts &facts, const DimFacts &inner,
 
   int64_t widest = kVectorBytes / inner.elementBytes;
   vector = main.hasWindow ? 1 : inner.getVectorWidth(kVectorBytes);
-  isAligned = vector * 2 < widest && main.hasWholeRows &&
+  // An atomic moves one element, so only neighbouring threads fill a sector.
+  bool isAtomic =
+      llvm::any_of(KernelOp(facts.kernel).getOps<WriteOp>(),
+                   [](WriteOp write) { return write.getAtomicAttr(); });
+  vector = isAtomic ? 1 : vector;
+  isAligned = !isAtomic && vector * 2 < widest && main.hasWholeRows &&
               inner.size >= kShortestAlignedBytes / inner.elementBytes &&
               llvm::count(span, inner.name) == std::ssize(span) &&
               facts.count(main.dims) == facts.count(order.getArrayRef());

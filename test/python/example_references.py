@@ -196,6 +196,32 @@ def nbody(position, mass, softening):
     return torch.func.vmap(torch.func.grad(potential))(position)
 
 
+def recur(step, like):
+    states = [torch.zeros_like(like[:, 0])]
+    for t in range(like.shape[1]):
+        states.append(step(states[-1], t))
+    return torch.stack(states[1:], 1)
+
+
+def philox(counter, key):
+    """Philox4x32-10 of four words and two."""
+    for _ in range(10):
+        first, second = 0xD2511F53 * counter[0], 0xCD9E8D57 * counter[2]
+        words = second >> 32 ^ counter[1] ^ key[0], second, first >> 32 ^ counter[3] ^ key[1], first
+        counter, key = [word % 2**32 for word in words], (key[0] + 0x9E3779B9, key[1] + 0xBB67AE85)
+    return counter
+
+
+def uniform(seed, counter):
+    block, word = divmod(counter % 2**64, 4)
+    return (philox((block % 2**32, block >> 32, 0, 0), (seed % 2**32, seed >> 32))[word] >> 8) / 2**24
+
+
+def dropout(x, seed, p):
+    drawn = torch.tensor([uniform(seed, counter) for counter in range(x.numel())]).view_as(x)
+    return x * (drawn >= p) / (1 - p)
+
+
 CASES = {
     "adamw": Case(adamw, draw=dict(v=positive)),
     "adaptive_layer_norm": Case(
@@ -243,7 +269,11 @@ CASES = {
     "dequantize_int8": Case(lambda q, scale, zero: (q - zero[:, None]) * scale[:, None]),
     "dft": Case(lambda x: torch.view_as_real(torch.fft.rfft(x)).unbind(-1)),
     "dot": Case(torch.dot),
+    "dropout": Case(dropout),
     "embedding": Case(F.embedding, draw=dict(ids=below("V"))),
+    "embedding_backward": Case(
+        lambda g, ids, *, V: g.new_zeros(V, g.shape[1]).index_add(0, ids, g), dict(T=20), dict(ids=below("V"))
+    ),
     "embedding_bag": Case(F.embedding_bag, draw=dict(ids=below("V"))),
     "fp8_matmul": Case(lambda a, b, a_scale, b_scale: F.linear(a * a_scale, b * b_scale)),
     "gelu_backward": Case(lambda dy, x: gradients(F.gelu, dy, x)),
@@ -259,6 +289,10 @@ CASES = {
     "int4_linear": Case(int4_linear, dict(K=256)),
     "int8_matmul": Case(lambda a, b, row, column: F.linear(a * row[:, None], b * column[:, None])),
     "kl_divergence": Case(lambda p, q: F.kl_div(q.log_softmax(1), p.softmax(1), reduction="none").sum(1)),
+    "kv_cache_write": Case(
+        lambda keys, values, k, v, slot: (keys.index_copy(0, slot, k), values.index_copy(0, slot, v)),
+        draw=dict(slot=lambda shape, axes: torch.randperm(axes["S"])[: axes["T"]]),
+    ),
     "l2_normalize": Case(F.normalize),
     "layer_norm": Case(layer_norm),
     "layer_norm_backward": Case(lambda dy, x, gain: gradients(layer_norm, dy, x, gain, torch.zeros_like(gain))),
@@ -266,6 +300,7 @@ CASES = {
     "linear": Case(F.linear),
     "linear_backward": Case(lambda dy, x, w, *, N: gradients(F.linear, dy, x, w, w.new_zeros(N))),
     "linear_gelu": Case(lambda x, w, b: F.gelu(F.linear(x, w, b), approximate="tanh")),
+    "linear_recurrence": Case(lambda a, x: recur(lambda h, t: a[:, t] * h + x[:, t], x)),
     "log_softmax": Case(lambda x: x.log_softmax(1)),
     "logsumexp": Case(lambda x: x.logsumexp(1)),
     "lora_linear": Case(lambda x, w, down, up, scale: F.linear(x, w + scale * up @ down)),
@@ -285,6 +320,7 @@ CASES = {
     "min_plus": Case(lambda a, b: (a[:, :, None] + b).amin(1)),
     "mlp": Case(lambda x, w1, b1, w2, b2: (x @ w1 + b1) @ w2 + b2),
     "moe_linear": Case(lambda x, w, expert: x @ w[expert].mT, draw=dict(expert=below("E"))),
+    "moe_router": Case(lambda x, *, K: (x.topk(K).indices, x.topk(K).values.softmax(1)), dict(K=3)),
     "mse_loss": Case(F.mse_loss),
     "nbody": Case(nbody, draw=dict(mass=positive)),
     "nearest_centroid": Case(lambda x, centers: torch.cdist(x, centers).argmin(1)),
@@ -302,6 +338,7 @@ CASES = {
     "quantize_int8": Case(quantize_int8),
     "rms_norm": Case(rms_norm),
     "rms_norm_backward": Case(lambda dy, x, gain: gradients(rms_norm, dy, x, gain)),
+    "rnn": Case(lambda x, w: recur(lambda h, t: (x[:, t] + h @ w.T).tanh(), x)),
     "rope": Case(rope, dict(D=8)),
     "row_sum": Case(lambda x: x.sum(1)),
     "scale": Case(lambda x: x + x),
@@ -321,6 +358,7 @@ CASES = {
     "spmv_csr": Case(spmv_csr, dict(Z=20), dict(start=offsets("Z"), column=below("N"))),
     "stencil_2d": Case(stencil_2d),
     "swiglu": Case(lambda x, gate, up: F.silu(F.linear(x, gate)) * F.linear(x, up)),
+    "top_k": Case(lambda x, *, K: x.topk(K)[::-1], dict(V=40, K=10)),
     "transpose": Case(torch.t),
     "upsample_bilinear": Case(lambda x, *, P, Q: F.interpolate(x, (P, Q), mode="bilinear"), dict(H=5, W=9, P=12, Q=7)),
     "upsample_nearest": Case(lambda x: F.interpolate(x, scale_factor=2)),

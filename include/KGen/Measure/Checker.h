@@ -43,17 +43,29 @@ public:
 private:
   explicit Checker(Reference reference) : reference(std::move(reference)) {}
 
-  llvm::Error evaluateOnce(std::vector<HostTensor> &witness, double direction);
-  llvm::Expected<Comparison> compareOutput(size_t index, const TensorView &got);
-  llvm::Expected<OutputCheck> checkOutput(size_t index,
-                                          const TensorView &output);
+  /// The reference's results for one outcome of the scatters' races.
+  struct Evidence {
+    /// As `Reference::evaluate` takes them.
+    llvm::ArrayRef<TensorView> winners;
+    std::vector<HostTensor> wanted;
+    /// The `Witnesses`, which are evaluated only once they are needed.
+    std::vector<HostTensor> plain, up, down;
+  };
+
+  llvm::Error evaluateWanted(Evidence &evidence);
+  llvm::Error evaluateOnce(std::vector<HostTensor> &witness, double direction,
+                           const Evidence &evidence);
+  llvm::Expected<Comparison> compareOutput(size_t index, const TensorView &got,
+                                           Evidence &evidence);
+  llvm::Expected<OutputCheck>
+  checkOutput(size_t index, const TensorView &output, Evidence &evidence);
+  llvm::Expected<std::vector<OutputCheck>>
+  checkAll(llvm::ArrayRef<TensorView> outputs, Evidence &evidence);
 
   Reference reference;
   std::vector<TensorView> inputs;
   std::vector<double> tolerances;
-  std::vector<HostTensor> wanted;
-  /// The `Witnesses`, which are evaluated only once they are needed.
-  std::vector<HostTensor> plain, up, down;
+  Evidence usual;
 };
 
 } // namespace kgen

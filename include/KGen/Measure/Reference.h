@@ -46,10 +46,15 @@ public:
 
   /// In the results, a sampled dimension holds only the sample's positions.
   /// Each value that the compiler may compute inexactly is moved by about
-  /// `nudgeShare` of its size.
+  /// `nudgeShare` of its size. `winners` is empty, or a program's outputs: of
+  /// the writers that race for an element, the one nearest to that then wins.
   llvm::Expected<std::vector<HostTensor>>
   evaluate(Precision precision, llvm::ArrayRef<TensorView> inputs,
-           double nudgeShare = 0) const;
+           double nudgeShare = 0,
+           llvm::ArrayRef<TensorView> winners = {}) const;
+
+  /// Whether a scatter may assign several elements to one place.
+  bool hasRaces() const;
 
   /// The indices, in an output of shape `whole`, of the element at `position`
   /// of the result `part`.

@@ -9,6 +9,8 @@
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/LinearForm.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
+#include "Recurrences.h"
+#include "Scatters.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 #include "mlir/IR/IRMapping.h"
 #include "llvm/ADT/StringExtras.h"
@@ -38,7 +40,10 @@ public:
 
 private:
   Value evaluate(StatementOp statement, ValueRange indices);
-  void evaluateBody(Block &body, IRMapping &values);
+  void evaluateBody(Block &body, IRMapping &values,
+                    const std::optional<Recurrence> &recurrence = {});
+  Value write(StatementOp statement, ValueRange indices, Value value,
+              OpBuilder &host);
   Value evaluateLoad(LoadOp load, ValueRange subscripts);
   Value evaluateReduction(ReduceOp reduction, IRMapping &values,
                           ValueRange freeIndices);
@@ -64,6 +69,8 @@ private:
   /// How many reductions are being evaluated.
   int depth = 0;
   SmallVector<Value> launchArguments;
+  /// For each scatter's statement, the subscripts that it sends to.
+  DenseMap<Operation *, SmallVector<Value>> places;
   DenseMap<Value, Value> imported;
   llvm::MapVector<Value, Dim> dims;
   std::map<void *, DenseSet<Site>> sites;
@@ -233,15 +240,21 @@ Value KernelEmitter::evaluateLoad(LoadOp load, ValueRange subscripts) {
   return value;
 }
 
-void KernelEmitter::evaluateBody(Block &body, IRMapping &values) {
+void KernelEmitter::evaluateBody(Block &body, IRMapping &values,
+                                 const std::optional<Recurrence> &recurrence) {
   auto lookupAll = [&](ValueRange range) {
     return llvm::map_to_vector(
         range, [&](Value value) { return lookup(value, values); });
   };
   for (Operation &op : body.without_terminator()) {
+    if (recurrence && recurrence->feeds(op))
+      continue;
     builder.setLoc(op.getLoc());
     Value result;
-    if (auto load = dyn_cast<LoadOp>(op)) {
+    if (auto send = dyn_cast<SendOp>(op)) {
+      places[body.getParentOp()] = lookupAll(send.getSubscripts());
+      result = lookup(send.getValue(), values);
+    } else if (auto load = dyn_cast<LoadOp>(op)) {
       result = evaluateLoad(load, lookupAll(load.getSubscripts()));
     } else if (auto reduction = dyn_cast<ReduceOp>(op)) {
       result =
@@ -265,11 +278,40 @@ Value KernelEmitter::evaluate(StatementOp statement, ValueRange indices) {
       return value;
   IRMapping values;
   values.map(statement.getBody()->getArguments(), indices);
-  evaluateBody(*statement.getBody(), values);
-  Value value =
-      lookup(statement.getBody()->getTerminator()->getOperand(0), values);
+  Block &body = *statement.getBody();
+  std::optional<Recurrence> recurrence = Recurrence::match(statement);
+  evaluateBody(body, values, recurrence);
+  auto lookupOwn = [&](Value value) { return lookup(value, values); };
+  Value value = recurrence
+                    ? buildRecurrence(builder, {body, *recurrence, lookupOwn})
+                    : lookupOwn(body.back().getOperand(0));
   instances[statement].emplace_back(indices, value);
   return value;
+}
+
+/// The tensor that holds a stored statement's elements.
+static Value getStoredTensor(StatementOp statement) {
+  ScatterOp scatter = getScatter(statement);
+  return scatter ? scatter.getResult() : statement.getResult();
+}
+
+/// Gives the launch's destination.
+Value KernelEmitter::write(StatementOp statement, ValueRange indices,
+                           Value value, OpBuilder &host) {
+  Location loc = statement.getLoc();
+  builder.setLoc(loc);
+  Value memory = kernel.getBody()->addArgument(
+      getKernelArgumentType(getStoredTensor(statement).getType()), loc);
+  ScatterOp scatter = getScatter(statement);
+  if (!scatter) {
+    WriteOp::create(builder, value, memory, indices);
+    return AllocOp::create(host, loc, statement.getType(),
+                           statement.getSizes());
+  }
+  buildScatter(builder, scatter, {value, places[statement], indices},
+               readsBase(scatter) ? import(scatter.getBase()) : Value(),
+               memory);
+  return stored.lookupOrDefault(scatter.getBase());
 }
 
 void KernelEmitter::emit(ArrayRef<StatementOp> members, OpBuilder &host) {
@@ -303,22 +345,20 @@ void KernelEmitter::emit(ArrayRef<StatementOp> members, OpBuilder &host) {
   for (auto [statement, own] : llvm::zip(statements, indices))
     values.push_back(evaluate(statement, own));
 
+  // All arguments come before the destinations.
+  for (StatementOp statement : statements)
+    if (ScatterOp scatter = getScatter(statement);
+        scatter && readsBase(scatter))
+      import(scatter.getBase());
+
   SmallVector<Value> destinations;
-  for (auto [each, own, value] : llvm::zip(statements, indices, values)) {
-    StatementOp statement = each;
-    Location loc = statement.getLoc();
-    destinations.push_back(
-        AllocOp::create(host, loc, statement.getType(), statement.getSizes()));
-    WriteOp::create(builder, loc, value,
-                    kernel.getBody()->addArgument(
-                        getKernelArgumentType(statement.getType()), loc),
-                    own);
-  }
+  for (auto [statement, own, value] : llvm::zip(statements, indices, values))
+    destinations.push_back(write(statement, own, value, host));
   auto launch = LaunchOp::create(
       host, kernel.getLoc(), TypeRange(ValueRange(destinations)),
       kernel.getSymName(), launchArguments, destinations);
   for (auto [statement, result] : llvm::zip(statements, launch.getResults()))
-    stored.map(statement->getResult(0), result);
+    stored.map(getStoredTensor(statement), result);
 }
 
 /// A name that is safe in PTX and in C, whatever the user called the operator.
@@ -332,6 +372,9 @@ static std::string getKernelName(OperatorOp op, size_t number) {
 }
 
 static LogicalResult convert(OperatorOp op) {
+  if (auto sorts = op.getOps<ArgSortOp>(); !sorts.empty())
+    return (*sorts.begin())
+        .emitOpError("must be expanded; run kgen-expand-sorts first");
   auto statements = llvm::to_vector(op.getOps<StatementOp>());
   std::map<int64_t, SmallVector<StatementOp>> kernels;
   for (StatementOp statement : statements) {
@@ -347,6 +390,11 @@ static LogicalResult convert(OperatorOp op) {
   auto host = OpBuilder::atBlockEnd(op.getBody());
   IRMapping stored;
   for (auto &[number, members] : kernels) {
+    // It waits among the launches for `convert-kgen-to-loops`.
+    if (needsPlainLoops(members.front())) {
+      host.clone(*members.front(), stored)->removeAttr(kKernelAttrName);
+      continue;
+    }
     auto kernel = KernelOp::create(symbols, members.back().getLoc(),
                                    getKernelName(op, number), GridAttr());
     kernel.getBodyRegion().emplaceBlock();
@@ -357,13 +405,22 @@ static LogicalResult convert(OperatorOp op) {
     output.getValueMutable().assign(stored.lookupOrDefault(output.getValue()));
     output->moveBefore(op.getBody(), op.getBody()->end());
   }
-  for (StatementOp statement : llvm::reverse(statements))
+  for (StatementOp statement : llvm::reverse(statements)) {
+    if (ScatterOp scatter = getScatter(statement))
+      scatter.erase();
     statement.erase();
+  }
   IRRewriter rewriter(op);
   for (OpenSizeOp open : llvm::to_vector(op.getOps<OpenSizeOp>())) {
     rewriter.setInsertionPoint(open);
-    rewriter.replaceOpWithNewOp<arith::ConstantIntOp>(open, LinearForm::kFar,
-                                                      64);
+    // Only the statements that are left still need to know.
+    rewriter.replaceUsesWithIf(
+        open,
+        arith::ConstantIntOp::create(rewriter, open.getLoc(), LinearForm::kFar,
+                                     64),
+        [](OpOperand &use) { return !isa<ReduceOp>(use.getOwner()); });
+    if (open.use_empty())
+      open.erase();
   }
   return success();
 }

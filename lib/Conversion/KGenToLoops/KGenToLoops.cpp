@@ -1,19 +1,19 @@
-// The plainest lowering there is: a kernel for each statement, a loop for each
-// index of a reduction, and a test around each read that may leave its tensor.
+// The plainest lowering there is: a kernel for each statement, whose threads
+// each take elements in turn.
 
-#include "Accumulator.h"
+#include "ElementEmitter.h"
 #include "KGen/Conversion/Bits.h"
 #include "KGen/Conversion/Names.h"
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
-#include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
+#include "KGen/Dialect/KGen/Transforms/Expansions.h"
+#include "KGen/Dialect/KGen/Utils/Recurrence.h"
+#include "KGen/Dialect/KGen/Utils/StatementBuilder.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
-#include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/SCF/IR/SCF.h"
-#include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::kgen {
@@ -23,9 +23,9 @@ namespace mlir::kgen {
 
 using namespace mlir;
 using namespace mlir::kgen;
-using loops::Accumulator;
 
 constexpr int64_t gpuThreads = 128;
+constexpr int64_t mostGpuThreads = 512;
 constexpr int64_t mostGpuBlocks = 1 << 20;
 constexpr int64_t mostCpuBlocks = 1 << 10;
 
@@ -35,11 +35,12 @@ struct Arguments {
   explicit Arguments(StatementOp statement) {
     llvm::SetVector<Value> used;
     getUsedValuesDefinedAbove(statement.getBodyRegion(), used);
+    used.insert_range(statement.getSizes());
     for (Value value : used)
       add(value);
   }
 
-  /// Tensors and scalars.
+  /// Tensors, scalars and dynamic axes.
   llvm::SetVector<Value> values;
   /// Constants and arithmetic on scalars, each after its operands.
   llvm::SetVector<Operation *> ops;
@@ -47,7 +48,7 @@ struct Arguments {
 private:
   void add(Value value) {
     Operation *op = value.getDefiningOp();
-    if (isa<TensorType>(value.getType()) || isa<ScalarOp>(op)) {
+    if (isa<TensorType>(value.getType()) || isa<AxisOp, ScalarOp>(op)) {
       values.insert(value);
     } else if (!ops.contains(op) && !isOpenSize(value)) {
       for (Value operand : op->getOperands())
@@ -57,305 +58,225 @@ private:
   }
 };
 
+/// A statement's indices, by how their elements wait for each other.
+struct Nest {
+  explicit Nest(StatementOp statement) {
+    std::optional<Recurrence> recurrence = Recurrence::match(statement);
+    step = recurrence ? recurrence->getStep() : nullptr;
+    for (BlockArgument index : statement.getBody()->getArguments())
+      if (index != step)
+        (!recurrence || recurrence->isLane(index) ? lanes : coupled)
+            .push_back(index);
+  }
+
+  /// Elements that differ along these never read each other.
+  SmallVector<Value> lanes;
+  /// Null unless it is a recurrence.
+  Value step;
+  /// Each step along these reads the earlier steps of the others.
+  SmallVector<Value> coupled;
+};
+
 class KernelBuilder {
 public:
-  KernelBuilder(StatementOp statement, bool isGpu)
-      : statement(statement), isGpu(isGpu),
-        builder(statement.getLoc(), statement->getParentOp()),
-        elements(statement.getType().getNumElements()) {}
+  /// `written` is the statement, or the base of its scatter.
+  KernelBuilder(StatementOp statement, Value written, bool isGpu)
+      : statement(statement), written(written), isGpu(isGpu), nest(statement),
+        builder(statement->getParentOp()), emitter(builder) {
+    builder.setLoc(statement.getLoc());
+  }
 
-  LLVM::LLVMFuncOp build(StringRef name, const Arguments &arguments);
+  void build(StringRef name, const Arguments &arguments);
 
 private:
-  Value createInteger(int64_t value) {
-    return arith::ConstantIntOp::create(builder, value, 64);
+  /// Who shares the iterations of a loop.
+  enum class Sharers { Nobody, Threads, Blocks, Grid };
+
+  template <typename RegisterOp>
+  Integer readRegister() {
+    return builder.wrap(arith::ExtUIOp::create(
+        builder, builder.getI64Type(),
+        RegisterOp::create(builder, builder.getI32Type())));
   }
-  Value widen(Value value) {
-    return arith::ExtUIOp::create(builder, builder.getI64Type(), value);
-  }
 
-  Type getParameterType(Type type);
-  LLVM::LLVMFuncOp declare(StringRef name, ArrayRef<Value> arguments);
-  scf::ForOp createElementLoop(ValueRange parameters);
-
-  Value getAddress(Value pointer, Type type, Value offset);
-
-  YieldOp emitBody(Block &body);
-  Value emitLoad(LoadOp load);
-  Value emitReduce(ReduceOp reduce);
-  void emitOp(Operation &op);
-  Value emitAhead(Value value, Block &body, DenseSet<Value> &emitted);
-  Value emitLength(BlockArgument index);
-  void narrow(BlockArgument index, Value filter, Value &begin, Value &end);
-  Accumulator::State emitTerms(ReduceOp reduce, Accumulator &accumulator,
-                               unsigned dim, Value position, ValueRange state);
+  void declare(StringRef name);
+  void bind(Value argument);
+  void finishSignature();
+  scf::ForOp createLoop(Integer count, Sharers sharers);
+  scf::ForOp enterLoop(ArrayRef<Value> indices, Sharers sharers);
+  void emitElements();
 
   StatementOp statement;
+  Value written;
   bool isGpu;
-  ImplicitLocOpBuilder builder;
-  int64_t elements;
-  /// A tensor maps to its pointer.
-  IRMapping mapping;
+  Nest nest;
+  StatementBuilder builder;
+  loops::ElementEmitter emitter;
+  LLVM::LLVMFuncOp kernel;
+  int64_t threads = 1;
 };
 } // namespace
 
-Value KernelBuilder::getAddress(Value pointer, Type type, Value offset) {
-  return LLVM::GEPOp::create(builder, pointer.getType(), getBitsType(type),
-                             pointer, ValueRange{offset});
+static double countElements(ArrayRef<Value> indices) {
+  return getExpectedCount(llvm::map_to_vector(indices, getIndexSize));
 }
 
-Value KernelBuilder::emitLoad(LoadOp load) {
-  Value offset = createInteger(0);
-  Value isInside = arith::ConstantIntOp::create(builder, 1, 1);
-  for (auto [subscript, size] : llvm::zip_equal(
-           load.getSubscripts(), load.getSource().getType().getShape())) {
-    Value at = mapping.lookup(subscript);
-    Value bound = createInteger(size);
-    offset = builder.createOrFold<arith::AddIOp>(
-        builder.createOrFold<arith::MulIOp>(offset, bound), at);
-    auto index = dyn_cast<BlockArgument>(subscript);
-    if (!index || getStaticRange(index) > size ||
-        isOpenSize(getIndexSize(index)))
-      isInside = builder.createOrFold<arith::AndIOp>(
-          arith::CmpIOp::create(builder, arith::CmpIPredicate::ult, at, bound),
-          isInside);
-  }
-
-  Type bits = getBitsType(load.getType());
-  auto read = [&]() -> Value {
-    return LLVM::LoadOp::create(
-        builder, bits,
-        getAddress(mapping.lookup(load.getSource()), load.getType(), offset));
-  };
-  if (matchPattern(isInside, m_One()))
-    return fromBits(builder, read(), load.getType());
-
-  auto test = scf::IfOp::create(builder, bits, isInside, true);
-  builder.setInsertionPointToStart(test.thenBlock());
-  scf::YieldOp::create(builder, read());
-  builder.setInsertionPointToStart(test.elseBlock());
-  scf::YieldOp::create(
-      builder, arith::ConstantIntOp::create(builder, bits, 0).getResult());
-  builder.setInsertionPointAfter(test);
-  return fromBits(builder, test.getResult(0), load.getType());
-}
-
-/// Leaves out the ends of a loop where the filter says `index >= a` or
-/// `index < b` with bounds from outside the reduction, as a `range` does.
-void KernelBuilder::narrow(BlockArgument index, Value filter, Value &begin,
-                           Value &end) {
-  while (auto both = filter.getDefiningOp<arith::AndIOp>()) {
-    if (!both.getRhs().getDefiningOp<arith::AndIOp>())
-      narrow(index, both.getRhs(), begin, end);
-    filter = both.getLhs();
-  }
-  auto compare = filter.getDefiningOp<arith::CmpIOp>();
-  if (!compare || compare.getLhs() != index ||
-      compare.getRhs().getParentBlock() == index.getOwner())
-    return;
-  Value bound = mapping.lookup(compare.getRhs());
-  if (compare.getPredicate() == arith::CmpIPredicate::sge)
-    begin = arith::MaxSIOp::create(builder, begin, bound);
-  if (compare.getPredicate() == arith::CmpIPredicate::slt)
-    end = arith::MinSIOp::create(builder, end, bound);
-}
-
-/// Emits a value of a reduction's body ahead of the loop that holds the rest.
-Value KernelBuilder::emitAhead(Value value, Block &body,
-                               DenseSet<Value> &emitted) {
-  Operation *op = value.getDefiningOp();
-  if (op && op->getBlock() == &body && emitted.insert(value).second) {
-    op->walk([&](Operation *nested) {
-      for (Value operand : nested->getOperands())
-        emitAhead(operand, body, emitted);
-    });
-    emitOp(*op);
-  }
-  return mapping.lookupOrNull(value);
-}
-
-/// Where the loop over an index of open size ends. Its bound can only have
-/// folded away with a filter that is false.
-Value KernelBuilder::emitLength(BlockArgument index) {
-  Block &body = *index.getOwner();
-  SmallVector<Value> pending(body.back().getOperands().drop_front());
-  DenseSet<Value> seen, emitted;
-  for (size_t next = 0; next < pending.size(); ++next) {
-    Operation *op = pending[next].getDefiningOp();
-    if (isa<arith::AndIOp>(op) && seen.insert(pending[next]).second)
-      pending.insert(pending.begin() + next + 1, op->operand_begin(),
-                     op->operand_end());
-    if (auto test = dyn_cast<arith::CmpIOp>(op);
-        test && test.getLhs() == index &&
-        test.getPredicate() == arith::CmpIPredicate::slt)
-      return emitAhead(test.getRhs(), body, emitted);
-  }
-  return createInteger(0);
-}
-
-/// Emits the loops over the indices from `dim` on, and returns the state after
-/// them. `position` counts row-major over the earlier indices.
-Accumulator::State KernelBuilder::emitTerms(ReduceOp reduce,
-                                            Accumulator &accumulator,
-                                            unsigned dim, Value position,
-                                            ValueRange state) {
-  Block &body = *reduce.getBody();
-  if (dim == body.getNumArguments()) {
-    YieldOp yield = emitBody(body);
-    Accumulator::State next =
-        accumulator.step(state, mapping.lookup(yield.getValue()), position);
-    if (Value filter = yield.getFilter())
-      for (auto [after, before] : llvm::zip_equal(next, state))
-        after = arith::SelectOp::create(builder, mapping.lookup(filter), after,
-                                        before);
-    return next;
-  }
-
-  Value size = createInteger(getStaticRange(body.getArgument(dim)));
-  Value begin = createInteger(0), end = size;
-  if (isOpenSize(reduce.getSizes()[dim]))
-    end = emitLength(body.getArgument(dim));
-  else if (Value filter = cast<YieldOp>(body.back()).getFilter())
-    narrow(body.getArgument(dim), filter, begin, end);
-  auto loop = scf::ForOp::create(builder, begin, end, createInteger(1), state);
-  builder.setInsertionPointToStart(loop.getBody());
-  mapping.map(body.getArgument(dim), loop.getInductionVar());
-  describe(loop.getInductionVar(), cast<StringAttr>(reduce.getIndices()[dim]));
-  for (Value partial : loop.getRegionIterArgs())
-    describe(partial, stringifyCombiner(reduce.getCombiner()));
-  position = builder.createOrFold<arith::AddIOp>(
-      builder.createOrFold<arith::MulIOp>(position, size),
-      loop.getInductionVar());
-  scf::YieldOp::create(builder, emitTerms(reduce, accumulator, dim + 1,
-                                          position, loop.getRegionIterArgs()));
-  builder.setInsertionPointAfter(loop);
-  return loop.getResults();
-}
-
-Value KernelBuilder::emitReduce(ReduceOp reduce) {
-  Type termType = reduce.getBody()->getTerminator()->getOperand(0).getType();
-  Accumulator accumulator(builder, reduce.getCombiner(), termType);
-  Accumulator::State state = accumulator.start();
-  return accumulator.finish(
-      emitTerms(reduce, accumulator, 0, createInteger(0), state));
-}
-
-void KernelBuilder::emitOp(Operation &op) {
-  if (auto load = dyn_cast<LoadOp>(op))
-    mapping.map(load.getResult(), emitLoad(load));
-  else if (auto reduce = dyn_cast<ReduceOp>(op))
-    mapping.map(reduce.getResult(), emitReduce(reduce));
-  else
-    builder.clone(op, mapping);
-}
-
-YieldOp KernelBuilder::emitBody(Block &body) {
-  for (Operation &op : body.without_terminator())
-    emitOp(op);
-  return cast<YieldOp>(body.getTerminator());
-}
-
-Type KernelBuilder::getParameterType(Type type) {
-  if (isa<TensorType>(type))
-    return builder.getType<LLVM::LLVMPointerType>(isGpu ? 1 : 0);
-  return getBitsType(type);
-}
-
-LLVM::LLVMFuncOp KernelBuilder::declare(StringRef name,
-                                        ArrayRef<Value> arguments) {
-  SmallVector<Type> types = llvm::map_to_vector(arguments, [&](Value argument) {
-    return getParameterType(argument.getType());
-  });
-  types.push_back(getParameterType(statement.getType()));
-  if (!isGpu)
-    types.append(2, builder.getI32Type());
-  auto kernel = LLVM::LLVMFuncOp::create(
+void KernelBuilder::declare(StringRef name) {
+  kernel = LLVM::LLVMFuncOp::create(
       builder, name,
-      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(),
-                                  types));
-
-  int64_t threads = isGpu ? gpuThreads : 1;
-  int64_t blocks = std::clamp<int64_t>(llvm::divideCeil(elements, threads), 1,
-                                       isGpu ? mostGpuBlocks : mostCpuBlocks);
+      LLVM::LLVMFunctionType::get(builder.getType<LLVM::LLVMVoidType>(), {}));
+  double lanes = countElements(nest.lanes);
+  if (isGpu && nest.coupled.empty()) {
+    threads = gpuThreads;
+    lanes = std::ceil(lanes / gpuThreads);
+  } else if (isGpu) {
+    threads = static_cast<int64_t>(llvm::PowerOf2Ceil(static_cast<uint64_t>(
+        std::clamp<double>(countElements(nest.coupled), 32, mostGpuThreads))));
+  }
+  auto blocks = static_cast<int64_t>(
+      std::clamp<double>(lanes, 1, isGpu ? mostGpuBlocks : mostCpuBlocks));
   kernel->setAttr("kgen.grid",
                   builder.getAttr<GridAttr>(blocks, threads, 1, 0));
   if (isGpu) {
     kernel->setAttr(NVVM::NVVMDialect::getKernelFuncAttrName(),
                     builder.getUnitAttr());
-    kernel->setAttr(NVVM::NVVMDialect::getReqntidAttrName(),
-                    builder.getDenseI32ArrayAttr({gpuThreads, 1, 1}));
+    kernel->setAttr(
+        NVVM::NVVMDialect::getReqntidAttrName(),
+        builder.getDenseI32ArrayAttr({static_cast<int32_t>(threads), 1, 1}));
   }
-  return kernel;
-}
-
-/// The loop over the row-major positions that one thread computes.
-scf::ForOp KernelBuilder::createElementLoop(ValueRange parameters) {
-  Value end = createInteger(elements);
-  if (isGpu) {
-    Type i32 = builder.getI32Type();
-    Value threads = createInteger(gpuThreads);
-    Value block = widen(NVVM::BlockIdXOp::create(builder, i32));
-    Value blocks = widen(NVVM::GridDimXOp::create(builder, i32));
-    Value thread = widen(NVVM::ThreadIdXOp::create(builder, i32));
-    Value first = arith::AddIOp::create(
-        builder, arith::MulIOp::create(builder, block, threads), thread);
-    return scf::ForOp::create(builder, first, end,
-                              arith::MulIOp::create(builder, blocks, threads));
-  }
-  Value block = widen(parameters.drop_back().back());
-  Value blocks = widen(parameters.back());
-  Value one = createInteger(1);
-  auto getStart = [&](Value number) -> Value {
-    return arith::DivUIOp::create(
-        builder, arith::MulIOp::create(builder, number, end), blocks);
-  };
-  Value first = getStart(block);
-  Value last = getStart(arith::AddIOp::create(builder, block, one));
-  return scf::ForOp::create(builder, first, last, one);
-}
-
-LLVM::LLVMFuncOp KernelBuilder::build(StringRef name,
-                                      const Arguments &arguments) {
-  LLVM::LLVMFuncOp kernel = declare(name, arguments.values.getArrayRef());
-  Block *entry = kernel.addEntryBlock(builder);
-  builder.setInsertionPointToStart(entry);
+  builder.setInsertionPointToStart(kernel.addEntryBlock(builder));
   builder.setInsertionPoint(LLVM::ReturnOp::create(builder, ValueRange()));
-  for (auto [argument, parameter] :
-       llvm::zip_first(arguments.values, entry->getArguments()))
-    mapping.map(argument,
-                isa<TensorType>(argument.getType())
-                    ? parameter
-                    : fromBits(builder, parameter, argument.getType()));
-  for (Operation *op : arguments.ops)
-    builder.clone(*op, mapping);
+}
 
-  scf::ForOp loop = createElementLoop(entry->getArguments());
+/// Adds the parameters that `kgen.launch` passes for an operand.
+void KernelBuilder::bind(Value argument) {
+  auto add = [&](Type type) {
+    return kernel.front().addArgument(type, builder.getLoc());
+  };
+  auto tensor = dyn_cast<RankedTensorType>(argument.getType());
+  if (!tensor)
+    return emitter.mapping.map(
+        argument, fromBits(builder, add(getBitsType(argument.getType())),
+                           argument.getType()));
+  Memory &memory = emitter.memories[argument];
+  memory.pointer = add(builder.getType<LLVM::LLVMPointerType>(isGpu ? 1 : 0));
+  for (int64_t size : tensor.getShape())
+    memory.sizes.push_back(ShapedType::isDynamic(size)
+                               ? add(builder.getI64Type())
+                               : Value(builder.constant(size)));
+}
+
+void KernelBuilder::finishSignature() {
+  for (int number = 0; !isGpu && number < 2; ++number)
+    kernel.front().addArgument(builder.getI32Type(), builder.getLoc());
+  kernel.setFunctionType(LLVM::LLVMFunctionType::get(
+      builder.getType<LLVM::LLVMVoidType>(),
+      llvm::to_vector(kernel.front().getArgumentTypes())));
+}
+
+/// The loop over the positions below `count` that one thread takes.
+scf::ForOp KernelBuilder::createLoop(Integer count, Sharers sharers) {
+  auto create = [&](Value first, Value end, Value step) {
+    return scf::ForOp::create(builder, first, end, step);
+  };
+  if (sharers == Sharers::Nobody || (sharers == Sharers::Threads && !isGpu))
+    return create(builder.constant(0), count, builder.constant(1));
+  if (sharers == Sharers::Threads)
+    return create(readRegister<NVVM::ThreadIdXOp>(), count,
+                  builder.constant(threads));
+  if (isGpu) {
+    Integer block = readRegister<NVVM::BlockIdXOp>();
+    Integer blocks = readRegister<NVVM::GridDimXOp>();
+    if (sharers == Sharers::Blocks)
+      return create(block, count, blocks);
+    Integer thread = readRegister<NVVM::ThreadIdXOp>();
+    Integer first = block * threads + thread;
+    return create(first, count, blocks * threads);
+  }
+  auto widen = [&](Value number) {
+    return builder.wrap(
+        arith::ExtUIOp::create(builder, builder.getI64Type(), number));
+  };
+  Integer block = widen(kernel.getArguments().drop_back().back());
+  Integer blocks = widen(kernel.getArguments().back());
+  Integer first = block * count / blocks, end = (block + 1) * count / blocks;
+  return create(first, end, builder.constant(1));
+}
+
+/// Moves into a loop over the row-major positions of some indices.
+scf::ForOp KernelBuilder::enterLoop(ArrayRef<Value> indices, Sharers sharers) {
+  auto sizes = llvm::map_to_vector(indices, [&](Value index) {
+    return emitter.mapping.lookup(getIndexSize(index));
+  });
+  scf::ForOp loop = createLoop(builder.multiply(sizes), sharers);
   builder.setInsertionPointToStart(loop.getBody());
-  Value position = loop.getInductionVar();
-  mapping.map(statement.getBody()->getArguments(),
-              delinearize(builder, statement.getLoc(), position,
-                          getStaticRanges(statement)));
-  for (auto [index, name] : llvm::zip_equal(statement.getBody()->getArguments(),
-                                            statement.getIndices()))
-    describe(mapping.lookup(index), cast<StringAttr>(name));
-  Value element = mapping.lookup(emitBody(*statement.getBody()).getValue());
-  Value destination = entry->getArgument(arguments.values.size());
-  Value address = getAddress(destination, element.getType(), position);
+  for (auto [index, value] : llvm::zip_equal(
+           indices, builder.delinearize(loop.getInductionVar(), sizes))) {
+    emitter.mapping.map(index, value);
+    describe(value, getIndexRanges(
+                        statement)[cast<BlockArgument>(index).getArgNumber()]
+                        .name);
+  }
+  return loop;
+}
+
+void KernelBuilder::emitElements() {
+  Value position = enterLoop(nest.lanes, nest.coupled.empty() ? Sharers::Grid
+                                                              : Sharers::Blocks)
+                       .getInductionVar();
+  if (nest.step)
+    enterLoop(nest.step, Sharers::Nobody);
+  if (!nest.coupled.empty()) {
+    scf::ForOp loop = enterLoop(nest.coupled, Sharers::Threads);
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointAfter(loop);
+    if (isGpu)
+      NVVM::Barrier0Op::create(builder);
+  }
+
+  Value element = emitter.emit(statement);
+  if (ScatterOp scatter = getScatter(statement))
+    return emitter.send(scatter, element);
+  const Memory &memory = emitter.memories.at(written);
+  if (nest.step)
+    position = builder.linearize(
+        llvm::map_to_vector(
+            statement.getBody()->getArguments(),
+            [&](Value index) { return emitter.mapping.lookup(index); }),
+        memory.sizes);
+  Value address = emitter.getAddress(memory, element.getType(), position);
   LLVM::StoreOp::create(builder, toBits(builder, element), address);
-  return kernel;
+}
+
+void KernelBuilder::build(StringRef name, const Arguments &arguments) {
+  declare(name);
+  for (Value argument : arguments.values)
+    bind(argument);
+  bind(written);
+  finishSignature();
+  for (Operation *op : arguments.ops)
+    builder.clone(*op, emitter.mapping);
+  emitElements();
 }
 
 static void convert(StatementOp statement, StringRef name, bool isGpu) {
   Arguments arguments(statement);
-  KernelBuilder(statement, isGpu).build(name, arguments);
+  ScatterOp scatter = getScatter(statement);
+  Operation *replaced = scatter ? scatter : statement.getOperation();
+  Value written = scatter ? scatter.getBase() : statement.getResult();
+  KernelBuilder(statement, written, isGpu).build(name, arguments);
 
-  ImplicitLocOpBuilder builder(statement.getLoc(), statement);
-  Value memory =
-      AllocOp::create(builder, statement.getType(), statement.getSizes());
-  describe(memory, statement.getName());
-  auto launch = LaunchOp::create(builder, TypeRange{memory.getType()}, name,
-                                 arguments.values.getArrayRef(), memory);
-  statement->replaceAllUsesWith(launch);
+  ImplicitLocOpBuilder builder(statement.getLoc(), replaced);
+  if (!scatter) {
+    written =
+        AllocOp::create(builder, statement.getType(), statement.getSizes());
+    describe(written, statement.getName());
+  }
+  replaced->replaceAllUsesWith(
+      LaunchOp::create(builder, TypeRange{written.getType()}, name,
+                       arguments.values.getArrayRef(), written));
+  if (scatter)
+    scatter.erase();
   statement.erase();
 }
 
@@ -365,12 +286,13 @@ struct ConvertKGenToLoopsPass
   using Base::Base;
 
   void runOnOperation() override {
-    if (failed(checkRangesAreStatic(getOperation())))
-      return signalPassFailure();
     unsigned count = 0;
-    getOperation().walk([&](StatementOp statement) {
-      convert(statement, "plain_" + std::to_string(count++), gpu);
-    });
+    for (OperatorOp op : llvm::to_vector(getOperation().getOps<OperatorOp>())) {
+      expandScatters(op, Shortcuts::Avoided);
+      expandSorts(op, Shortcuts::Avoided);
+      for (StatementOp statement : llvm::to_vector(op.getOps<StatementOp>()))
+        convert(statement, "plain_" + std::to_string(count++), gpu);
+    }
   }
 };
 } // namespace

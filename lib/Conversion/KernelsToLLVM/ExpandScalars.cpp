@@ -4,6 +4,8 @@
 #include "Number.h"
 
 #include "KGen/Conversion/Passes.h"
+#include "KGen/Conversion/Philox.h"
+#include "KGen/Dialect/KGen/IR/RandomOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
@@ -281,6 +283,9 @@ struct ExpandScalarsPass
       return divide(x, x.like(op->getOperand(1))).remainder;
     if (isa<math::IPowIOp>(op))
       return power(x, x.like(op->getOperand(1)));
+    if (isa<UniformOp>(op))
+      return buildUniform(x.getBuilder(), x, op->getOperand(1),
+                          getElementTypeOrSelf(op->getResult(0)));
     return nullptr;
   }
 };

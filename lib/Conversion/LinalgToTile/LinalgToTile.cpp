@@ -196,7 +196,8 @@ void TileEmitter::emitWrite(WriteOp write) {
                       builder.getI1Type()));
   tile::StoreOp::create(builder, value, values.lookup(write.getDestination()),
                         lookupAll(write.getSubscripts()),
-                        getUnproven(write.getSubscripts()));
+                        getUnproven(write.getSubscripts()),
+                        write.getAtomicAttr());
 }
 
 Value TileEmitter::emitMask(MaskOp mask) {

@@ -1,6 +1,7 @@
 // Loads and stores of global memory: as wide as alignment allows, and checked
 // only where their subscripts are not proven.
 
+#include "KGen/Conversion/Atomics.h"
 #include "KGen/Conversion/Bits.h"
 #include "Lowerings.h"
 #include "Operands.h"
@@ -40,6 +41,8 @@ public:
   SmallVector<Value> load(bool isReadOnce);
   /// Does nothing unless `condition`, which may be null for true.
   void store(ArrayRef<Value> vectors, Value condition);
+  void combine(arith::AtomicRMWKind kind, ArrayRef<Value> elements,
+               Value condition);
 
   /// LLVM knows neither float8 nor signs, and a bool takes a byte.
   bool isHeldAsBits() const { return type.getElementTypeBitWidth() <= 8; }
@@ -230,6 +233,16 @@ void Access::store(ArrayRef<Value> vectors, Value condition) {
   }
 }
 
+void Access::combine(arith::AtomicRMWKind kind, ArrayRef<Value> elements,
+                     Value condition) {
+  for (auto [number, element] : llvm::enumerate(elements)) {
+    RegisterIndex index = splitRegister(layout, static_cast<int64_t>(number));
+    Value address = getAddress(index);
+    thread.when(checkBounds(subscripts, index, condition),
+                [&] { emitAtomic(thread.builder, kind, address, element); });
+  }
+}
+
 void tile::lower(LoadOp load, Thread &thread) {
   Access access(load, thread);
   if (!load->hasAttr(kReadOnceAttrName) &&
@@ -271,6 +284,10 @@ Value tile::isFirstCopy(LayoutAttr layout, Thread &thread) {
 
 void tile::lower(StoreOp store, Thread &thread) {
   Access access(store, thread);
+  Value isFirst = isFirstCopy(getLayout(store.getValue().getType()), thread);
+  if (store.getAtomic())
+    return access.combine(*store.getAtomic(), thread.get(store.getValue()),
+                          isFirst);
   SmallVector<Value> vectors;
   for (ArrayRef<int64_t> registers : access.getVectors())
     vectors.push_back(
@@ -279,6 +296,5 @@ void tile::lower(StoreOp store, Thread &thread) {
           return access.isHeldAsBits() ? toBits(thread.builder, element)
                                        : element;
         })));
-  access.store(vectors,
-               isFirstCopy(getLayout(store.getValue().getType()), thread));
+  access.store(vectors, isFirst);
 }

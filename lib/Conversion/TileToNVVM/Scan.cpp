@@ -27,6 +27,7 @@ public:
 private:
   /// These give the merge of all that comes before each state.
   States scanDigits(ArrayRef<Digit> digits, ArrayRef<State> states);
+  States scanSerially(ArrayRef<State> states);
   States scanRegisters(int64_t count, ArrayRef<Digit> rest,
                        ArrayRef<State> states);
   States scanLanes(Digit lanes, ArrayRef<Digit> rest, ArrayRef<State> states);
@@ -73,6 +74,16 @@ States Scanner::scanDigits(ArrayRef<Digit> digits, ArrayRef<State> states) {
   if (lanes < minor.size)
     rest.push_back(Digit::threads(minor.size / lanes, kWarpSize));
   return scanLanes(Digit::threads(lanes, minor.stride), rest, states);
+}
+
+/// Each thread holds the whole of its lines.
+States Scanner::scanSerially(ArrayRef<State> states) {
+  States before;
+  for (auto [number, state] : llvm::enumerate(states)) {
+    State &total = carried[number / (states.size() / carried.size())];
+    before.push_back(std::exchange(total, merge({total, state})));
+  }
+  return before;
 }
 
 States Scanner::scanRegisters(int64_t count, ArrayRef<Digit> rest,
@@ -187,7 +198,9 @@ void Scanner::run() {
     }
   }
 
-  States before = scanDigits(digits, states), prefixes(states.size());
+  States before =
+      scan.getSerial() ? scanSerially(states) : scanDigits(digits, states);
+  States prefixes(states.size());
   for (auto [number, prefix, own] : llvm::zip_equal(order, before, states))
     prefixes[number] = scan.getExclusive() ? prefix : merge({prefix, own});
   setStates(thread, scan.getPrefixes(), prefixes);

@@ -3,6 +3,7 @@
 
 #include "Access.h"
 
+#include "KGen/Conversion/Atomics.h"
 #include "KGen/Conversion/Bits.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "Rows.h"
@@ -108,6 +109,13 @@ public:
     LLVM::StoreOp::create(builder, value, address, alignment);
   }
 
+  void combine(arith::AtomicRMWKind kind, Value element) {
+    OpBuilder::InsertionGuard guard(builder);
+    builder.setInsertionPointToStart(
+        scf::IfOp::create(builder, isInside, false).thenBlock());
+    emitAtomic(builder, kind, address, element);
+  }
+
 private:
   /// The moving subscript, which may leave its dimension.
   struct Edge {
@@ -182,4 +190,9 @@ void tile::emitStore(ImplicitLocOpBuilder &builder, const Access &access,
                      Value value) {
   Value bits = toBits(builder, value);
   AccessBuilder(builder, access, value.getType()).store(bits);
+}
+
+void tile::emitAtomicStore(ImplicitLocOpBuilder &builder, const Access &access,
+                           arith::AtomicRMWKind kind, Value element) {
+  AccessBuilder(builder, access, element.getType()).combine(kind, element);
 }

@@ -34,6 +34,10 @@ Value emitLoad(ImplicitLocOpBuilder &builder, const Access &access, Type type);
 void emitStore(ImplicitLocOpBuilder &builder, const Access &access,
                Value value);
 
+/// Combines one element with memory's, unless it is out of range.
+void emitAtomicStore(ImplicitLocOpBuilder &builder, const Access &access,
+                     arith::AtomicRMWKind kind, Value element);
+
 } // namespace mlir::kgen::tile
 
 #endif // KGEN_CONVERSION_TILETOVECTOR_ACCESS_H

@@ -103,6 +103,9 @@ private:
 
 void tile::emitScan(ScanOp op, StringAttr along, Evaluator &evaluator) {
   Scanner scanner(op, evaluator);
+  // Steps that come one after another cannot share a vector.
+  if (op.getSerial() && along == op.getDimAttr())
+    along = nullptr;
   bool isAlong = along == op.getDimAttr();
   for (const Row &line :
        getRows(op.getInits().front().getType(), isAlong ? nullptr : along)) {

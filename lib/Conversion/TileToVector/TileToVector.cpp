@@ -145,6 +145,12 @@ private:
 
   void emit(StoreOp op) {
     ImplicitLocOpBuilder builder = getBuilder(op);
+    if (op.getAtomic()) {
+      for (const Row &element : getRows(op.getValue().getType(), nullptr))
+        emitAtomicStore(builder, *evaluator.getAccess(op, element),
+                        *op.getAtomic(), evaluator.get(op.getValue(), element));
+      return;
+    }
     for (const Row &row : getBestRows(op.getValue())) {
       Value value = evaluator.getWhole(builder, op.getValue(), row);
       if (std::optional<Access> access = evaluator.getAccess(op, row)) {

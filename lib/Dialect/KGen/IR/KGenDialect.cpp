@@ -1,5 +1,7 @@
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
 
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
+#include "KGen/Dialect/KGen/IR/RandomOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 
 using namespace mlir;
@@ -13,7 +15,8 @@ void KGenDialect::initialize() {
   registerKernelOps();
   registerProgramOps();
   registerScalarOps();
-  addOperations<OpenSizeOp>();
+  addOperations<ArgSortOp, EarlierOp, OpenSizeOp, ScatterOp, SendOp,
+                UniformOp>();
 }
 
 Operation *KGenDialect::materializeConstant(OpBuilder &builder, Attribute value,

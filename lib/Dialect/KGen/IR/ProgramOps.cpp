@@ -1,6 +1,6 @@
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 
-#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "llvm/ADT/TypeSwitch.h"
 
 using namespace mlir;
@@ -21,6 +21,8 @@ ValueRange kgen::getTensorSizes(Value tensor) {
   return TypeSwitch<Operation *, ValueRange>(result.getOwner())
       .Case<AllocOp, InputOp, StatementOp>(
           [](auto op) { return op.getSizes(); })
+      .Case([](ScatterOp scatter) { return getTensorSizes(scatter.getBase()); })
+      .Case([](ArgSortOp sort) { return getTensorSizes(sort.getKeys()); })
       .Case([&](LaunchOp launch) {
         return getTensorSizes(
             launch.getDestinations()[result.getResultNumber()]);

@@ -8,6 +8,7 @@
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 #include "KGen/Dialect/KGen/Utils/LinearForm.h"
+#include "KGen/Dialect/KGen/Utils/Recurrence.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
@@ -73,6 +74,11 @@ struct Kernel {
   std::optional<Scan> scan;
   size_t ops = 0;
   size_t reductions = 0;
+  SmallVector<ScatterOp> scatters;
+  /// The bases of its own scatters, and of those that run before it.
+  SmallVector<Value> overwritten;
+  /// It is a recurrence that plain loops evaluate, from memory alone.
+  bool isPlain = false;
 
   double count(const llvm::SmallBitVector &dims) const {
     double product = 1;
@@ -164,6 +170,15 @@ static bool readsAtOwnIndices(StatementOp statement, LoadOp load) {
   });
 }
 
+/// A recurrence counts as a scan of its steps, if a scan can carry it.
+static std::optional<Scan> findScan(StatementOp statement) {
+  std::optional<Recurrence> recurrence = Recurrence::match(statement);
+  if (!recurrence || !recurrence->isScan())
+    return matchScan(statement);
+  BlockArgument step = recurrence->getStep();
+  return Scan{step, step, /*reverse=*/false, /*exclusive=*/false, {}};
+}
+
 Cost KernelFormer::measure(StatementOp statement) const {
   Cost cost;
   cost.sources.insert(statement);
@@ -176,6 +191,7 @@ Cost KernelFormer::measure(StatementOp statement) const {
     cost.work = getExpectedCount(statement.getSizes()) *
                 getExpectedCount(reduction.getSizes());
   }
+  cost.reduces |= hasRecurrence(statement);
   statement.walk([&](LoadOp load) {
     cost.sources.insert(load.getSource());
     auto source = costs.find(load.getSource());
@@ -226,11 +242,32 @@ static bool canCarry(const Kernel &kernel, StatementOp statement,
            kernel.scan->reverse == scan.reverse));
 }
 
+/// Why scatters or plain loops keep a statement out of a kernel, or nothing.
+static StringRef findConflict(StatementOp statement, const Cost &cost,
+                              const Kernel &kernel) {
+  if (kernel.isPlain || needsPlainLoops(statement))
+    return "a recurrence in plain loops shares its kernel with nothing";
+  if (llvm::any_of(kernel.overwritten,
+                   [&](Value base) { return cost.sources.contains(base); }))
+    return "it needs values that a scatter overwrites";
+  if (!kernel.scatters.empty() && (cost.isProduct || findScan(statement)))
+    return "a scatter takes no products or scans along";
+  // Only the plainest schedules write each element exactly once.
+  if (cost.reduces && llvm::any_of(kernel.scatters, [](ScatterOp scatter) {
+        return !scatter.assigns() && !scatter.getDistinct();
+      }))
+    return "a scatter that adds atomically takes no reductions along";
+  return {};
+}
+
 /// Gives nothing if inlining would repeat a reduction, or starve the grid.
 std::optional<llvm::SmallBitVector>
 KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
                                ArrayRef<Instance> instances) {
   const Cost &cost = costs.at(statement);
+  if (StringRef conflict = findConflict(statement, cost, kernel);
+      !conflict.empty())
+    return refuse(conflict);
   if (instances.size() > kMaxInstances ||
       kernel.ops + cost.ops * instances.size() > kMaxKernelOps)
     return refuse("recomputing it would make too much code");
@@ -239,7 +276,7 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
   if (llvm::any_of(instances,
                    [](const Instance &each) { return each.isBound; }))
     return refuse("it bounds a loop, and so must be known beforehand");
-  if (std::optional<Scan> scan = matchScan(statement);
+  if (std::optional<Scan> scan = findScan(statement);
       scan && !canCarry(kernel, statement, *scan, instances))
     return refuse("the loop over a reader's outputs cannot carry its scan");
   if (kernel.scan && cost.isProduct)
@@ -313,7 +350,12 @@ void KernelFormer::add(StatementOp statement, Kernel &kernel,
   kernel.ops += cost.ops * instances.size();
   kernel.reductions += getReduction(statement) ? instances.size() : 0;
   kernel.hasProduct |= cost.isProduct;
-  std::optional<Scan> scan = matchScan(statement);
+  if (ScatterOp scatter = getScatter(statement)) {
+    kernel.scatters.push_back(scatter);
+    for (Kernel &each : kernels)
+      each.overwritten.push_back(scatter.getBase());
+  }
+  std::optional<Scan> scan = findScan(statement);
   if (scan) {
     kernel.scan = scan;
     kernel.rows.reset(scan->n.getArgNumber());
@@ -402,6 +444,16 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
     refuse("its rows are the next kernel's columns");
     return false;
   }
+  ScatterOp scatter = getScatter(statement);
+  if ((scatter || !kernel.scatters.empty()) &&
+      shape.size() != kernel.shape.size())
+    return false;
+  if (scatter &&
+      (kernel.reads.contains(scatter) || kernel.hasProduct || cost.isProduct ||
+       kernel.scan || (kernel.reductions > 0 && !scatter.assigns()))) {
+    refuse("the next kernel reads its scatter, or cannot take one along");
+    return false;
+  }
   bool isRelated = llvm::any_of(kernel.stored, [&](StatementOp other) {
     const Cost &theirs = costs.at(other);
     return llvm::any_of(cost.sources, [&](Value source) {
@@ -456,6 +508,10 @@ LogicalResult KernelFormer::run(OperatorOp op) {
       continue;
     }
     refusal = {};
+    if (needsPlainLoops(statement))
+      remarkRefusal(statement.getLoc(), statement.getName(), "scan",
+                    "'" + statement.getName() + "' runs in plain loops: " +
+                        Recurrence::match(statement)->findObstacle());
     // Statistics that must be stored can still share one pass over their data.
     const Cost &cost = costs.at(statement);
     bool mayJoin = isOutput(statement) || (cost.reduces && !cost.isProduct);
@@ -469,6 +525,7 @@ LogicalResult KernelFormer::run(OperatorOp op) {
                         "' joins no later kernel: " + refusal);
     Kernel &kernel = kernels.emplace_back();
     kernel.stored = {statement};
+    kernel.isPlain = needsPlainLoops(statement);
     kernel.shape = statement.getSizes();
     kernel.rows.resize(kernel.shape.size(), true);
     add(statement, kernel, {getStoredInstance(statement)});

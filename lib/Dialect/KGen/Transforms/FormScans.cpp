@@ -3,6 +3,7 @@
 
 #include "CutScans.h"
 #include "InlineMasks.h"
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
@@ -363,7 +364,7 @@ static void formScan(StatementOp statement) {
   ReduceOp reduction = getReduction(statement);
   if (!reduction || statement.getBody()->back().getOperand(0) != reduction ||
       hasOpenSize(statement) || hasOpenSize(reduction) ||
-      ScanFormer(statement, reduction).run())
+      hasRecurrence(statement) || ScanFormer(statement, reduction).run())
     return;
   StatementOp copy = copyWithMasksInlined(statement);
   if (!copy)

@@ -3,6 +3,7 @@
 // the matrix is read once.
 
 #include "FormedKernel.h"
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
@@ -123,6 +124,8 @@ static void inlineStatistics(FormedKernel &fused,
 }
 
 static void fuseColumns(OperatorOp op) {
+  if (hasDependentElements(op))
+    return;
   SmallVector<FormedKernel> kernels = collectKernels(op);
   Builder builder(op.getContext());
   for (size_t later = 1; later < kernels.size(); ++later) {

@@ -2,6 +2,7 @@
 // there spares a second pass over the result, and often a float32 copy of it.
 
 #include "FormedKernel.h"
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
@@ -166,6 +167,8 @@ static bool fuseAlong(size_t along, StatementOp product,
 }
 
 static void fuseStatistics(OperatorOp op) {
+  if (hasDependentElements(op))
+    return;
   SmallVector<FormedKernel> kernels = collectKernels(op);
   for (auto [number, kernel] : llvm::enumerate(kernels)) {
     StatementOp product = findProduct(kernel);

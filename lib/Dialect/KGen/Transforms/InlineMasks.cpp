@@ -1,5 +1,6 @@
 #include "InlineMasks.h"
 
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/IR/IRMapping.h"
 
@@ -11,7 +12,7 @@ constexpr int kMostInlined = 16;
 
 static bool mayHideBound(LoadOp load) {
   auto source = load.getSource().getDefiningOp<StatementOp>();
-  if (!source || getReduction(source))
+  if (!source || getReduction(source) || hasRecurrence(source))
     return false;
   size_t reduced = 0;
   for (auto [position, subscript] : llvm::enumerate(load.getSubscripts())) {

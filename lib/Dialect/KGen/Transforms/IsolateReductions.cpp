@@ -4,6 +4,7 @@
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
+#include "KGen/Dialect/KGen/Utils/Recurrence.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "mlir/IR/IRMapping.h"
@@ -31,10 +32,12 @@ struct Captures {
     add(reduce);
   }
 
-  /// No statement can be stored over an index of open size.
+  /// No statement can be stored over an index of open size, or ahead of the
+  /// recurrence that feeds it.
   bool canBeStored() const {
-    return llvm::none_of(
-        indices, [](Value index) { return isOpenSize(getIndexSize(index)); });
+    return !isRecurrent(ops.back()) && llvm::none_of(indices, [](Value index) {
+      return isOpenSize(getIndexSize(index));
+    });
   }
 
   StatementOp statement;

@@ -2,9 +2,9 @@
 
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Recurrence.h"
+#include "KGen/Dialect/KGen/Utils/StatementBuilder.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
-#include "mlir/IR/IRMapping.h"
-#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::kgen {
 #define GEN_PASS_DEF_OUTLINEREDUCTIONSPASS
@@ -13,83 +13,6 @@ namespace mlir::kgen {
 
 using namespace mlir;
 using namespace mlir::kgen;
-
-/// Moves the arithmetic behind a size in front of the statement that uses it.
-static void hoistSize(Value size, StatementOp statement) {
-  Operation *op = size.getDefiningOp();
-  if (!op || !statement->isProperAncestor(op))
-    return;
-  for (Value operand : op->getOperands())
-    hoistSize(operand, statement);
-  op->moveBefore(statement);
-}
-
-/// The values of `statement` that `reduction` depends on.
-static DenseSet<Value> findDependencies(ReduceOp reduction,
-                                        StatementOp statement) {
-  SetVector<Value> captured;
-  getUsedValuesDefinedAbove(reduction.getBodyRegion(), captured);
-  SmallVector<Value> pending = captured.takeVector();
-  DenseSet<Value> found;
-  while (!pending.empty()) {
-    Value value = pending.pop_back_val();
-    if (!statement.getBodyRegion().isAncestor(value.getParentRegion()) ||
-        !found.insert(value).second)
-      continue;
-    if (Operation *op = value.getDefiningOp())
-      llvm::append_range(pending, op->getOperands());
-  }
-  return found;
-}
-
-/// Expects the reductions inside and before `reduction` to be outlined.
-static void outline(ReduceOp reduction, StatementOp statement) {
-  for (Value size : reduction.getSizes())
-    hoistSize(size, statement);
-  DenseSet<Value> needed = findDependencies(reduction, statement);
-
-  SmallVector<Block *> enclosing;
-  for (Operation *op = reduction; op != statement; op = op->getParentOp())
-    enclosing.insert(enclosing.begin(), op->getBlock());
-  SmallVector<Value> indices, sizes;
-  SmallVector<Attribute> names;
-  SmallVector<int64_t> shape;
-  for (Block *block : enclosing) {
-    auto declared = block->getParentOp()->getAttrOfType<ArrayAttr>("indices");
-    for (auto [index, name] : llvm::zip(block->getArguments(), declared)) {
-      if (!needed.contains(index))
-        continue;
-      indices.push_back(index);
-      names.push_back(name);
-      sizes.push_back(getIndexSize(index));
-      hoistSize(sizes.back(), statement);
-      shape.push_back(
-          getConstantIntValue(sizes.back()).value_or(ShapedType::kDynamic));
-    }
-  }
-
-  Location loc = reduction.getLoc();
-  OpBuilder builder(statement);
-  auto outlined = StatementOp::create(
-      builder, loc, RankedTensorType::get(shape, reduction.getType()),
-      builder.getStringAttr(statement.getName() + "." +
-                            stringifyCombiner(reduction.getCombiner())),
-      builder.getArrayAttr(names), sizes);
-  Block *body = builder.createBlock(&outlined.getBodyRegion());
-  IRMapping mapping;
-  for (Value index : indices)
-    mapping.map(index, body->addArgument(index.getType(), index.getLoc()));
-  for (Block *block : enclosing)
-    for (Operation &op : block->without_terminator())
-      if (needed.contains(op.getResult(0)))
-        builder.clone(op, mapping);
-  YieldOp::create(builder, loc,
-                  builder.clone(*reduction, mapping)->getResult(0), Value());
-
-  IRRewriter rewriter(reduction);
-  rewriter.replaceOpWithNewOp<LoadOp>(reduction, reduction.getType(), outlined,
-                                      indices);
-}
 
 /// Whether `op` holds a reduction, or reads one, for each pair of two indices.
 /// `matrices` are the statements that do so for two of their own.
@@ -160,9 +83,15 @@ struct OutlineReductions
   void runOnOperation() override {
     nestReductionsOfMatrices(getOperation());
     SmallVector<ReduceOp> reductions;
-    getOperation().walk([&](ReduceOp op) { reductions.push_back(op); });
+    getOperation().walk([&](ReduceOp op) {
+      // What a recurrence feeds cannot leave it, nor can anything in that.
+      Block *body = op->getParentOfType<StatementOp>().getBody();
+      if (!isRecurrent(body->findAncestorOpInBlock(*op)))
+        reductions.push_back(op);
+    });
     for (ReduceOp reduction : reductions)
-      outline(reduction, reduction->getParentOfType<StatementOp>());
+      outline(reduction, reduction->getParentOfType<StatementOp>().getName() +
+                             "." + stringifyCombiner(reduction.getCombiner()));
   }
 };
 } // namespace

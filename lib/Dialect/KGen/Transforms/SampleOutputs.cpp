@@ -6,6 +6,7 @@
 
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/StaticRanges.h"
+#include "KGen/Dialect/KGen/Utils/Recurrence.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
 #include "llvm/ADT/MapVector.h"
 
@@ -24,12 +25,16 @@ static SampledIndices findSampledIndices(OperatorOp op, int64_t limit) {
   SampledIndices sampled;
   for (StatementOp statement :
        llvm::reverse(op.getBody()->getOps<StatementOp>())) {
+    std::optional<Recurrence> recurrence = Recurrence::match(statement);
     for (BlockArgument index : statement.getBody()->getArguments()) {
+      if (recurrence && !recurrence->isLane(index))
+        continue;
       int64_t size = getStaticRange(index);
       auto needsOnlySample = [&](Operation *user) {
         auto load = dyn_cast<LoadOp>(user);
-        return !load || sampled.lookup(
-                            load.getSubscripts()[index.getArgNumber()]) == size;
+        return load ? sampled.lookup(
+                          load.getSubscripts()[index.getArgNumber()]) == size
+                    : isa<OutputOp>(user);
       };
       if (size > limit && llvm::all_of(statement->getUsers(), needsOnlySample))
         sampled[index] = size;
@@ -40,6 +45,9 @@ static SampledIndices findSampledIndices(OperatorOp op, int64_t limit) {
 
 /// Whether `use` subscripts a dimension that holds only a sample.
 static bool subscriptsSample(OpOperand &use, const SampledIndices &sampled) {
+  if (isa<EarlierOp>(use.getOwner()))
+    return use.getOperandNumber() ==
+           cast<BlockArgument>(use.get()).getArgNumber();
   auto load = dyn_cast<LoadOp>(use.getOwner());
   auto source = load ? load.getSource().getDefiningOp<StatementOp>() : nullptr;
   return source && sampled.contains(source.getBody()->getArgument(

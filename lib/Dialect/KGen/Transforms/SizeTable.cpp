@@ -1,5 +1,6 @@
 #include "KGen/Dialect/KGen/Transforms/SizeTable.h"
 
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
@@ -97,6 +98,11 @@ std::string SizeTable::findFault(Operation *op) const {
             llvm::filter_to_vector(reduce.getSizes(), std::not_fn(isOpenSize)),
             nullptr,
             "the range of '" + stringifyCombiner(reduce.getCombiner()) + "'");
+      })
+      .Case([&](ArgSortOp sort) -> std::string {
+        return lookup(getTensorSizes(sort).back()) > ArgSortOp::kLongestRow
+                   ? "the range of 'argsort' exceeds the limit of 2^30"
+                   : "";
       })
       .Case([&](SameSizeOp same) -> std::string {
         std::optional<int64_t> lhs = lookup(same.getLhs());

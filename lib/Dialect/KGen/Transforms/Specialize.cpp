@@ -1,5 +1,6 @@
 // Fixes an operator's sizes.
 
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
@@ -63,11 +64,12 @@ static LogicalResult specialize(OperatorOp op) {
   warnOfStrayReads(op, *sizes);
   // Now the mark would only keep equal loads apart.
   op.walk([](LoadOp load) { load.setGuarded(false); });
+  op.walk([](EarlierOp read) { read.setGuarded(false); });
   substituteAxes(op);
   simplify(op);
   foldUnitOffsets(op);
   for (Operation &nested : *op.getBody())
-    if (isa<InputOp, StatementOp>(nested))
+    if (isa<ArgSortOp, InputOp, ScatterOp, StatementOp>(nested))
       refineType(nested.getResult(0));
   return success();
 }

@@ -1,5 +1,6 @@
 #include "StrayReads.h"
 
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "llvm/Support/MathExtras.h"
 
@@ -25,7 +26,7 @@ private:
   std::optional<AffineForm> getForm(Value value) const;
   std::optional<AffineForm> combineOperands(Operation *op) const;
   WalkResult enter(Block *body, ValueRange ranges);
-  void check(LoadOp load) const;
+  void check(Operation *read, Value tensor, ValueRange subscripts) const;
 
   const SizeTable &sizes;
   DenseMap<Value, AffineForm> forms;
@@ -81,10 +82,10 @@ WalkResult StrayReadFinder::enter(Block *body, ValueRange ranges) {
   return WalkResult::advance();
 }
 
-void StrayReadFinder::check(LoadOp load) const {
-  Value tensor = load.getSource();
+void StrayReadFinder::check(Operation *read, Value tensor,
+                            ValueRange subscripts) const {
   for (auto [dimension, subscript, size] :
-       llvm::enumerate(load.getSubscripts(), getTensorSizes(tensor))) {
+       llvm::enumerate(subscripts, getTensorSizes(tensor))) {
     std::optional<AffineForm> form = getForm(subscript);
     if (!form)
       continue;
@@ -95,8 +96,11 @@ void StrayReadFinder::check(LoadOp load) const {
           addProduct(factor < 0 ? low : high, factor, lastPositions.at(index));
     if (!fits || (low >= 0 && high < extent))
       continue;
-    auto name = tensor.getDefiningOp()->getAttrOfType<StringAttr>("name");
-    emitWarning(load.getLoc())
+    auto scatter = tensor.getDefiningOp<ScatterOp>();
+    auto name = (scatter ? scatter.getSource() : tensor)
+                    .getDefiningOp()
+                    ->getAttrOfType<StringAttr>("name");
+    emitWarning(read->getLoc())
         << "this read reaches " << (low < 0 ? low : high) << " in dimension "
         << dimension << " of '" << (name ? name.strref() : "")
         << "', whose size is " << extent
@@ -114,7 +118,9 @@ WalkResult StrayReadFinder::visit(Operation *op) {
     if (std::optional<AffineForm> form = combineOperands(op))
       forms[op->getResult(0)] = *form;
   if (auto load = dyn_cast<LoadOp>(op); load && !load.getGuarded())
-    check(load);
+    check(load, load.getSource(), load.getSubscripts());
+  if (auto read = dyn_cast<EarlierOp>(op); read && !read.getGuarded())
+    check(read, read->getParentOfType<StatementOp>(), read.getSubscripts());
   return WalkResult::advance();
 }
 

@@ -1,5 +1,6 @@
 #include "KGen/Dialect/KGen/Utils/Scans.h"
 
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/Dialect/Arith/IR/Arith.h"
@@ -36,7 +37,8 @@ static std::optional<Scan> matchBound(ReduceOp reduction, Value bound,
 
 std::optional<Scan> mlir::kgen::matchScan(StatementOp statement) {
   ReduceOp reduction = getReduction(statement);
-  if (!reduction || hasOpenSize(statement) || hasOpenSize(reduction))
+  if (!reduction || hasOpenSize(statement) || hasOpenSize(reduction) ||
+      hasRecurrence(statement))
     return std::nullopt;
   Value filter = cast<YieldOp>(reduction.getBody()->back()).getFilter();
   if (!filter || !filter.hasOneUse())

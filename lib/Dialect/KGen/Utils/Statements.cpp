@@ -60,6 +60,7 @@ bool mlir::kgen::isPlainSubscript(LoadOp load, unsigned position) {
                                                load.getSource())[position]));
 }
 
+/// What a scatter takes must reach memory too, and so counts.
 bool mlir::kgen::isOutput(StatementOp statement) {
-  return llvm::any_of(statement->getUsers(), llvm::IsaPred<OutputOp>);
+  return !llvm::all_of(statement->getUsers(), llvm::IsaPred<LoadOp>);
 }
