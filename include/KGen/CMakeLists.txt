@@ -36,3 +36,7 @@ kgen_tablegen(Schedule/Passes.td .h.inc "-gen-pass-decls -name KGenSchedule")
 kgen_tablegen(Conversion/Passes.td .h.inc "-gen-pass-decls -name KGenConversion")
 
 kgen_tablegen(Tune/Passes.td .h.inc "-gen-pass-decls -name KGenTune")
+
+kgen_tablegen(Dialect/Accel/IR/AccelDialect.td ${dialect})
+kgen_tablegen(Dialect/Accel/IR/AccelOps.td ${ops})
+kgen_tablegen(Dialect/Accel/Transforms/Passes.td .h.inc "-gen-pass-decls -name Accel")
