@@ -2,12 +2,15 @@
 
 #include "KGen/Compiler/Compiler.h"
 
+#include "AcceleratorExplanation.h"
+#include "AcceleratorSource.h"
 #include "CodeGen.h"
 #include "CpuJit.h"
 #include "CudaToolkit.h"
 #include "Diagnostics.h"
 #include "Explanation.h"
 #include "Finishing.h"
+#include "KGen/Compiler/Accelerators.h"
 #include "KGen/Compiler/Pipeline.h"
 #include "KGen/Compiler/Registration.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
@@ -188,6 +191,29 @@ public:
     return explanation.print(*launched, options.target.isGpu);
   }
 
+  Expected<std::string> explainAccelerator() {
+    AcceleratorExplanation explanation(module->getContext());
+    if (Error error = runStages(Stage::KGen, Stage::Kernels))
+      return error;
+    explanation.addProducts(*module);
+    if (Error error = runStages(Stage::Tiled, Stage::Tile))
+      return error;
+    return explanation.print(*module);
+  }
+
+  Expected<std::string> emitC() {
+    auto target = accel::loadAccelerator(options.target.file);
+    if (!target)
+      return target.takeError();
+    if (Error error = runPipeline(Stage::Lowered))
+      return error;
+    if (auto plan = buildPlan(*module, /*isGpu=*/false); succeeded(plan))
+      if (auto text = printAcceleratorSource(*module, *plan, *target);
+          succeeded(text))
+        return std::move(*text);
+    return diagnostics.takeError();
+  }
+
 private:
   Error checkCancelled() const {
     if (options.isCancelled && options.isCancelled())
@@ -286,6 +312,11 @@ Expected<std::string> mlir::kgen::emit(ModuleOp definition, Artifact artifact,
   if (!options.ring &&
       (artifact == Artifact::Ring || artifact == Artifact::Header))
     return ::kgen::badInput("only a ring has ring ops and messages");
+  if (!options.target.file.empty() &&
+      (artifact == Artifact::Linalg || artifact == Artifact::Schedule))
+    return ::kgen::badInput(
+        "a custom accelerator has no Linalg and no schedule; its stages are "
+        "kgen, kernels, tiled, tile, nvvm, llvm and c");
   if (artifact == Artifact::Header)
     return emitRingHeader(definition, *options.ring);
   return Compilation(definition, options).emit(artifact);
@@ -293,5 +324,15 @@ Expected<std::string> mlir::kgen::emit(ModuleOp definition, Artifact artifact,
 
 Expected<std::string> mlir::kgen::explain(ModuleOp definition,
                                           const CompileOptions &options) {
-  return Compilation(definition, options).explain();
+  Compilation compilation(definition, options);
+  return options.target.file.empty() ? compilation.explain()
+                                     : compilation.explainAccelerator();
+}
+
+Expected<std::string> mlir::kgen::emitC(ModuleOp definition,
+                                        const CompileOptions &options) {
+  if (options.target.file.empty())
+    return ::kgen::badInput(
+        "only a custom accelerator has C; name its file with --target");
+  return Compilation(definition, options).emitC();
 }

@@ -51,7 +51,8 @@ static float truncateToBFloat16(float value) {
 }
 
 Expected<std::unique_ptr<kgen::Code>>
-mlir::kgen::loadObject(StringRef object, const ::kgen::Plan &plan) {
+mlir::kgen::loadObject(StringRef object, const ::kgen::Plan &plan,
+                       function_ref<Error(orc::LLJIT &)> define) {
   // A cached program comes to a process that has compiled nothing.
   initializeBackEnds();
   auto created = orc::LLJITBuilder().create();
@@ -61,6 +62,8 @@ mlir::kgen::loadObject(StringRef object, const ::kgen::Plan &plan) {
   if (Error error = jit->getMainJITDylib().define(orc::absoluteSymbols(
           {{jit->mangleAndIntern("__truncsfbf2"),
             orc::ExecutorSymbolDef::fromPtr(&truncateToBFloat16)}})))
+    return error;
+  if (Error error = define ? define(*jit) : Error::success())
     return error;
   if (Error error = jit->addObjectFile(MemoryBuffer::getMemBufferCopy(object)))
     return error;

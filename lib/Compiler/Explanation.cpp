@@ -77,7 +77,7 @@ void Explanation::addStatements(ModuleOp module) {
         scans.insert(member.getName());
       // Any but the last has joined a later kernel after all.
       if (isStored)
-        refused = std::exchange(refusals[member.getName()], {});
+        refused = takeRefusals(member.getName());
     }
     if (stored.empty())
       return;
@@ -178,6 +178,17 @@ static std::string describe(const ::kgen::Grid &grid, bool isGpu) {
   return text;
 }
 
+std::string Explanation::print(const Lines &lines) {
+  std::string text;
+  StringRef last;
+  for (const auto &[label, line] : lines)
+    if (!line.empty())
+      text +=
+          llvm::formatv("  {0,-17}{1}\n",
+                        std::exchange(last, label) == label ? "" : label, line);
+  return text;
+}
+
 std::string Explanation::print(const ::kgen::Plan &plan, bool isGpu) const {
   std::string text;
   llvm::raw_string_ostream os(text);
@@ -189,13 +200,7 @@ std::string Explanation::print(const ::kgen::Plan &plan, bool isGpu) const {
         lines.emplace_back(label, llvm::formatv("{0} x {1}", count, opcode));
     llvm::append_range(lines, refusals.lookup(launch.kernel));
 
-    os << "kernel " << launch.kernel << '\n';
-    StringRef last;
-    for (const auto &[label, line] : lines)
-      if (!line.empty())
-        os << llvm::formatv("  {0,-17}{1}\n",
-                            std::exchange(last, label) == label ? "" : label,
-                            line);
+    os << "kernel " << launch.kernel << '\n' << print(lines);
   }
   return text;
 }

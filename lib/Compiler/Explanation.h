@@ -35,10 +35,17 @@ public:
 
   std::string print(const ::kgen::Plan &plan, bool isGpu) const;
 
-private:
   /// A label and a text.
   using Lines = std::vector<std::pair<std::string, std::string>>;
 
+  static std::string print(const Lines &lines);
+
+  /// What has been refused to a kernel or a statement since the last call.
+  Lines takeRefusals(StringRef owner) {
+    return std::exchange(refusals[owner], {});
+  }
+
+private:
   class Listener;
 
   MLIRContext *context;

@@ -3,11 +3,13 @@
 #include "KGen/Compiler/Pipeline.h"
 
 #include "KGen/Conversion/Passes.h"
+#include "KGen/Dialect/Accel/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/Expansions.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/Ring/Transforms/Passes.h"
 #include "KGen/Dialect/Tile/Transforms/Passes.h"
 #include "KGen/Schedule/Passes.h"
+#include "KGen/Target/Accelerator.h"
 #include "mlir/Dialect/Arith/Transforms/Passes.h"
 #include "mlir/Pass/PassRegistry.h"
 #include "mlir/Transforms/Passes.h"
@@ -119,12 +121,42 @@ static void addStage(OpPassManager &passes, Stage stage,
   }
 }
 
+/// A custom accelerator takes the products, and the host the rest.
+static void addAcceleratorStage(OpPassManager &passes, Stage stage,
+                                const PipelineOptions &options) {
+  const std::string &file = options.target.file;
+  switch (stage) {
+  case Stage::KGen:
+    passes.addPass(accel::createFixAxesPass());
+    return addStage(passes, stage, options);
+  case Stage::Kernels:
+    passes.addPass(accel::createExposeProductsPass());
+    passes.addPass(accel::createFormProductsPass({file}));
+    return passes.addPass(createCSEPass());
+  case Stage::Linalg:
+  case Stage::Schedule:
+    return;
+  case Stage::Tiled:
+    passes.addPass(accel::createTileProductsPass({file}));
+    return passes.addPass(createCSEPass());
+  case Stage::Tile:
+    passes.addPass(accel::createLegalizeTransfersPass({file}));
+    return passes.addPass(createCSEPass());
+  case Stage::Lowered:
+    passes.addPass(accel::createCallIntrinsicsPass({file}));
+    addCleanup(passes.nest<LLVM::LLVMFuncOp>());
+    passes.addPass(createIsolateReductions());
+    return passes.addPass(createConvertKGenToLoops({.gpu = false}));
+  }
+}
+
 void mlir::kgen::buildPipeline(OpPassManager &passes,
                                const PipelineOptions &options) {
   for (Stage stage :
        llvm::enum_seq_inclusive(options.first, options.last,
                                 llvm::force_iteration_on_noniterable_enum))
-    addStage(passes, stage, options);
+    (options.target.file.empty() ? addStage
+                                 : addAcceleratorStage)(passes, stage, options);
 }
 
 void mlir::kgen::buildRingPipeline(OpPassManager &passes, const Target &target,
@@ -136,8 +168,9 @@ void mlir::kgen::buildRingPipeline(OpPassManager &passes, const Target &target,
 
 namespace {
 struct Flags : PassPipelineOptions<Flags> {
-  Option<std::string> target{*this, "target", llvm::cl::init("sm_90a"),
-                             llvm::cl::desc("The name of the target")};
+  Option<std::string> target{
+      *this, "target", llvm::cl::init("sm_90a"),
+      llvm::cl::desc("The name of the target, or its file")};
   Option<bool> overlapsLaunches{
       *this, "overlap-launches", llvm::cl::init(true),
       llvm::cl::desc("Lets kernels start early; false for those of a ring")};
@@ -160,9 +193,9 @@ void mlir::kgen::registerPipeline() {
     Flags flags;
     if (failed(flags.parseFromString(text)))
       return failure();
-    std::optional<Target> target = findTarget(flags.target);
+    llvm::Expected<Target> target = accel::findTargetOrFile(flags.target);
     if (!target)
-      return onError("there is no target '" + flags.target + "'\n");
+      return onError(llvm::toString(target.takeError()) + "\n");
     buildPipeline(passes, {.target = *target,
                            .schedule = {},
                            .last = flags.last,

@@ -3,6 +3,7 @@
 #include "KGen/Compiler/Program.h"
 
 #include "CpuJit.h"
+#include "IntrinsicsDevice.h"
 #include "KGen/Emulator/Emulator.h"
 #include "KGen/Runtime/Error.h"
 #include "KGen/Runtime/GpuDevice.h"
@@ -28,12 +29,15 @@ loadOnGpu(const Program &program, ::kgen::GpuDevice &gpu) {
 
 llvm::Expected<std::unique_ptr<::kgen::Code>>
 mlir::kgen::load(const Program &program, ::kgen::Device &device) {
-  if (program.format != getFormat(device))
+  auto *intrinsics = dynamic_cast<IntrinsicsDevice *>(&device);
+  bool needsIntrinsics = !program.target.file.empty();
+  if (program.format != getFormat(device) || (needsIntrinsics && !intrinsics))
     return ::kgen::badInput("a program compiled for " + program.target.name +
                             " cannot run on " + device.getFacts().name);
   switch (program.format) {
   case Program::Format::Object:
-    return loadObject(program.code, program.plan);
+    return needsIntrinsics ? intrinsics->load(program)
+                           : loadObject(program.code, program.plan);
   case Program::Format::Cubin:
     return loadOnGpu(program, static_cast<::kgen::GpuDevice &>(device));
   case Program::Format::Bitcode:

@@ -2,6 +2,7 @@
 
 #include "KGen/Compiler/Pipeline.h"
 #include "KGen/Conversion/Passes.h"
+#include "KGen/Dialect/Accel/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
 #include "KGen/Dialect/KGen/Transforms/Expansions.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
@@ -20,10 +21,11 @@
 
 void mlir::kgen::registerDialects(DialectRegistry &registry) {
   registry.insert<KGenDialect, tile::TileDialect, ring::RingDialect,
-                  arith::ArithDialect, func::FuncDialect, linalg::LinalgDialect,
-                  LLVM::LLVMDialect, math::MathDialect, memref::MemRefDialect,
-                  NVVM::NVVMDialect, scf::SCFDialect, tensor::TensorDialect,
-                  transform::TransformDialect, vector::VectorDialect>();
+                  accel::AccelDialect, arith::ArithDialect, func::FuncDialect,
+                  linalg::LinalgDialect, LLVM::LLVMDialect, math::MathDialect,
+                  memref::MemRefDialect, NVVM::NVVMDialect, scf::SCFDialect,
+                  tensor::TensorDialect, transform::TransformDialect,
+                  vector::VectorDialect>();
   registerScheduleOps(registry);
 }
 
@@ -33,6 +35,7 @@ void mlir::kgen::registerPasses() {
   registerKGenExpansionPasses();
   tile::registerTilePasses();
   ring::registerRingPasses();
+  accel::registerAccelPasses();
   registerKGenSchedulePasses();
   registerKGenConversionPasses();
   registerPipeline();

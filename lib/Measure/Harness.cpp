@@ -228,8 +228,8 @@ static Error checkWritten(const TensorView &first, const TensorView &second) {
 }
 
 Expected<std::vector<HostTensor>>
-Executable::runWatched(ArrayRef<TensorView> inputs,
-                       Device::Seconds timeout) const {
+Executable::runWatched(ArrayRef<TensorView> inputs, Device::Seconds timeout,
+                       bool mayRepeat) const {
   Expected<Operands> operands = createOperands(inputs);
   if (!operands)
     return operands.takeError();
@@ -238,7 +238,8 @@ Executable::runWatched(ArrayRef<TensorView> inputs,
     return outputs.takeError();
   if (Error error = checkSurroundings(*operands, inputs))
     return error;
-  if (none_of(*outputs, [](auto &output) { return findPoison(output); }))
+  if (!mayRepeat ||
+      none_of(*outputs, [](auto &output) { return findPoison(output); }))
     return outputs;
 
   auto again = runPoisoned(*operands, secondPoison, timeout);

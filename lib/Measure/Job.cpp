@@ -124,14 +124,21 @@ Expected<Executable> Job::compileAndLoad() {
     return program.takeError();
   result.compileTime = std::chrono::steady_clock::now() - start;
   result.program = std::move(*program);
+  // Plain loops and accelerators have their sizes built in.
   return Executable::load(result.program, device,
-                          options.naive ? ArrayRef<int64_t>()
-                                        : ArrayRef(result.sizes.dynamicAxes));
+                          result.program.plan.signature.dynamicAxes.empty()
+                              ? ArrayRef<int64_t>()
+                              : ArrayRef(result.sizes.dynamicAxes));
 }
 
 Error Job::check(const Executable &executable, Reference reference) {
-  if (Error error = executable.runWatched(inputs, getTimeout(plainTime))
-                        .moveInto(result.outputs)) {
+  // A second run would double a simulator's counts. Unless the check takes a
+  // sample, it finds any poison that is not the right value.
+  bool mayRepeat =
+      options.compile.target.file.empty() || plainTime > options.checkTime;
+  if (Error error =
+          executable.runWatched(inputs, getTimeout(plainTime), mayRepeat)
+              .moveInto(result.outputs)) {
     Failure failure = takeFailure(std::move(error));
     if (failure.kind != ErrorKind::Wrong)
       return make_error<Failure>(failure);

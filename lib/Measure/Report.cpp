@@ -1,5 +1,6 @@
 #include "KGen/Measure/Report.h"
 
+#include "KGen/Target/Accelerator.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Format.h"
 #include "llvm/Support/FormatVariadic.h"
@@ -89,7 +90,16 @@ static void printProgram(const JobResult &result, raw_ostream &os) {
       startLine(os, std::exchange(label, ""))
           << step.rsplit(" : ").first << '\n';
   }
-  if (program.schedule.empty())
+  auto isProduct = [](const Launch &launch) {
+    return launch.kernel.starts_with(mlir::kgen::accel::kProductPrefix);
+  };
+  if (int64_t products = count_if(program.plan.launches, isProduct);
+      !program.target.file.empty())
+    startLine(os, label) << formatv(
+        "{0} on the accelerator, {1} on the host; --explain says why\n",
+        formatCount(products, "kernel"),
+        std::ssize(program.plan.launches) - products);
+  else if (program.schedule.empty())
     startLine(os, label) << "none: plain loops\n";
 }
 

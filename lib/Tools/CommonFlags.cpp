@@ -4,7 +4,7 @@
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Runtime/Error.h"
 #include "KGen/Support/ForeignText.h"
-#include "llvm/ADT/StringExtras.h"
+#include "KGen/Target/Accelerator.h"
 #include "llvm/Support/FileSystem.h"
 #include "llvm/Support/Path.h"
 #include "llvm/Support/WithColor.h"
@@ -29,7 +29,8 @@ CommonFlags::CommonFlags()
                         clEnumValN(DeviceKind::Emulator, "emulator",
                                    "The GPU's kernels, run on the CPU"))),
       target("target", own, cl::value_desc("name"),
-             cl::desc("sm_90a, sm_80 or cpu (default: the device's own)")),
+             cl::desc("sm_90a, sm_80, cpu or an accelerator's target file "
+                      "(default: the device's own)")),
       axes("axis", own, cl::value_desc("NAME=SIZE"),
            cl::desc("Replace an axis's size; repeatable")),
       inputs("inputs", own, cl::value_desc("file"),
@@ -54,17 +55,13 @@ bool CommonFlags::parse(int argc, char **argv, StringRef overview) {
 Expected<std::optional<Target>> CommonFlags::getTarget() const {
   if (!target.getNumOccurrences())
     return std::nullopt;
-  std::optional<Target> found = mlir::kgen::findTarget(target);
+  Expected<Target> found = mlir::kgen::accel::findTargetOrFile(target);
   if (!found)
-    return badInput(
-        "there is no target '" + target + "'; the choices are " +
-        join(map_range(mlir::kgen::getTargets(),
-                       [](const Target &known) { return known.name; }),
-             ", "));
+    return found.takeError();
   if (device != DeviceKind::Any && found->isGpu == (device == DeviceKind::Cpu))
     return badInput("the target '" + target +
                     "' does not run on that --device");
-  return found;
+  return *found;
 }
 
 Expected<std::string> CommonFlags::readSchedule() const {

@@ -3,6 +3,7 @@
 #include "CommonFlags.h"
 #include "Exports.h"
 #include "KGen/CAPI/Tools.h"
+#include "KGen/Compiler/Accelerators.h"
 #include "KGen/Emulator/Emulator.h"
 #include "KGen/Measure/Report.h"
 #include "KGen/Measure/RingJob.h"
@@ -27,6 +28,9 @@ namespace {
 struct Flags : CommonFlags {
   cl::opt<std::string> outputs{"outputs", own, cl::value_desc("file"),
                                cl::desc("Write the outputs as safetensors")};
+  cl::opt<std::string> intrinsics{
+      "intrinsics", own, cl::value_desc("LIB.so"),
+      cl::desc("The simulator or driver of the --target file's accelerator")};
   cl::opt<bool> naive{"naive", own,
                       cl::desc("Run plain loops in place of a schedule")};
   cl::opt<bool> ring{
@@ -48,7 +52,7 @@ struct Flags : CommonFlags {
       cl::desc(
           "Only compile, as far as kgen, kernels, linalg, schedule, tiled, "
           "tile, nvvm, ring, header, llvm, ptx or cubin; or export as cuda, "
-          "library or program")};
+          "library, program or, for an accelerator, c")};
   cl::opt<bool> explain{
       "explain", own,
       cl::desc("Only compile, and say what each kernel does and why")};
@@ -89,6 +93,24 @@ static Error checkFlags(const Flags &flags) {
   return Error::success();
 }
 
+static Error checkAcceleratorFlags(const Flags &flags, bool isAccelerator) {
+  bool runs = !flags.explain && !flags.emit.getNumOccurrences();
+  if (!flags.intrinsics.empty() && !(isAccelerator && runs))
+    return badInput("--intrinsics needs an accelerator's file as --target, and "
+                    "cannot go with --emit or --explain");
+  if (!isAccelerator)
+    return Error::success();
+  if (flags.naive || makesRing(flags) || flags.schedule.getNumOccurrences() ||
+      is_contained(exportNames, flags.emit))
+    return badInput("a custom accelerator has no --naive, --ring or "
+                    "--schedule, and is exported only by --emit c");
+  if (runs && flags.intrinsics.empty())
+    return badInput(
+        "to run on a custom accelerator, name its simulator or driver with "
+        "--intrinsics LIB.so; --emit c and --explain need none");
+  return Error::success();
+}
+
 static Expected<std::unique_ptr<Device>>
 openDevice(const Flags &flags, const std::optional<Target> &target) {
   if (flags.device == DeviceKind::Emulator)
@@ -122,6 +144,7 @@ static Expected<CompileOptions> getCompileOptions(ModuleOp definition,
     return error;
   // A record may ask for clusters, which a ring cannot have.
   if (device && !flags.naive && flags.emit != "cuda" && !options.ring &&
+      options.target.file.empty() &&
       applyRecord(definition, *device, options, flags.records))
     WithColor::note(errs(), toolName)
         << "using the tuned schedule; --records none gives the heuristic's\n";
@@ -153,12 +176,33 @@ static Error explain(ModuleOp definition, const Flags &flags,
   Expected<std::string> text = mlir::kgen::explain(definition, *options);
   if (!text)
     return text.takeError();
-  outs() << "target " << options->target.name << '\n' << *text;
+  const Target &chosen = options->target;
+  outs() << "target " << (chosen.file.empty() ? chosen.name : chosen.file)
+         << '\n'
+         << *text;
+  return Error::success();
+}
+
+static Error writeEmitted(const Flags &flags, Expected<std::string> code) {
+  if (!code)
+    return code.takeError();
+  if (flags.emitPath != "-")
+    return replaceFile(flags.emitPath, [&](raw_ostream &os) { os << *code; });
+  if (flags.emit == "cubin" && outs().is_displayed())
+    return badInput("a cubin is no text; name a file with -o");
+  outs() << *code;
   return Error::success();
 }
 
 static Error emit(ModuleOp definition, const Flags &flags,
                   std::optional<Target> target) {
+  if (flags.emit == "c") {
+    Expected<CompileOptions> options =
+        getCompileOptions(definition, flags, target, nullptr);
+    return options
+               ? writeEmitted(flags, mlir::kgen::emitC(definition, *options))
+               : options.takeError();
+  }
   if (is_contained(exportNames, flags.emit)) {
     Expected<CompileOptions> options =
         getOfflineOptions(definition, flags, target, /*needsGpu=*/true);
@@ -169,40 +213,30 @@ static Error emit(ModuleOp definition, const Flags &flags,
   Expected<Artifact> artifact = mlir::kgen::parseArtifact(flags.emit);
   if (!artifact)
     return badInput(toString(artifact.takeError()) + ", " +
-                    join(ArrayRef(exportNames), ", "));
+                    join(ArrayRef(exportNames), ", ") + ", c");
   Expected<CompileOptions> options = getOfflineOptions(
       definition, flags, target,
       *artifact == Artifact::NVVM || *artifact >= Artifact::PTX);
   if (!options)
     return options.takeError();
 
-  Expected<std::string> code =
-      mlir::kgen::emit(definition, *artifact, *options);
-  if (!code)
-    return code.takeError();
-  if (flags.emitPath != "-")
-    return replaceFile(flags.emitPath, [&](raw_ostream &os) { os << *code; });
-  if (*artifact == Artifact::Cubin && outs().is_displayed())
-    return badInput("a cubin is no text; name a file with -o");
-  outs() << *code;
-  return Error::success();
+  return writeEmitted(flags, mlir::kgen::emit(definition, *artifact, *options));
 }
 
 static Error runAndReport(ModuleOp definition, const Flags &flags,
                           const std::optional<Target> &target,
-                          const std::optional<SafetensorsFile> &data) {
-  Expected<std::unique_ptr<Device>> device = openDevice(flags, target);
-  if (!device)
-    return device.takeError();
+                          const std::optional<SafetensorsFile> &data,
+                          Device &device) {
+  // A simulator's time says nothing, and further runs would add to its counts.
   JobOptions options{.seed = flags.seed,
                      .check = !flags.noCheck,
-                     .time = !flags.noTime,
+                     .time = !flags.noTime && flags.intrinsics.empty(),
                      .naive = flags.naive,
                      .checkTime =
                          Device::Seconds(flags.checkSeconds.getValue())};
   if (data)
     options.inputs = data->getTensors();
-  if (Error error = getCompileOptions(definition, flags, target, device->get())
+  if (Error error = getCompileOptions(definition, flags, target, &device)
                         .moveInto(options.compile))
     return error;
 
@@ -210,7 +244,7 @@ static Error runAndReport(ModuleOp definition, const Flags &flags,
       flags.ring
           ? runRingJob(
                 definition, [&] { return openDevice(flags, target); }, options)
-          : runJob(definition, **device, options);
+          : runJob(definition, device, options);
   if (!result)
     return result.takeError();
   (flags.json ? printJsonReport : printReport)(*result, outs());
@@ -229,6 +263,9 @@ static Error run(const Flags &flags) {
   Expected<std::optional<Target>> target = flags.getTarget();
   if (!target)
     return target.takeError();
+  bool isAccelerator = *target && !(*target)->file.empty();
+  if (Error error = checkAcceleratorFlags(flags, isAccelerator))
+    return error;
 
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   std::optional<SafetensorsFile> data;
@@ -239,7 +276,13 @@ static Error run(const Flags &flags) {
     return explain(**definition, flags, *target);
   if (flags.emit.getNumOccurrences())
     return emit(**definition, flags, *target);
-  return runAndReport(**definition, flags, *target, data);
+  auto runOn = [&](Device &device) {
+    return runAndReport(**definition, flags, *target, data, device);
+  };
+  if (isAccelerator)
+    return mlir::kgen::runWithIntrinsics(**target, flags.intrinsics, runOn);
+  Expected<std::unique_ptr<Device>> device = openDevice(flags, *target);
+  return device ? runOn(**device) : device.takeError();
 }
 
 int kgen_run_main(int argc, char **argv) {

@@ -92,8 +92,11 @@ static Error checkFlags(const Flags &flags) {
   if (!flags.measure.empty() &&
       (!flags.strategy.empty() || flags.model.getOptions().namesModel()))
     return badInput("--measure takes no strategy and no model");
-  if (Error error = flags.getTarget().takeError())
-    return error;
+  auto target = flags.getTarget();
+  if (!target)
+    return target.takeError();
+  if (*target && !(*target)->file.empty())
+    return badInput("a custom accelerator has no schedules to tune");
   for (const auto *path : {&flags.emitPath, &flags.propose})
     if (Error error = checkDestination(
             *path, {flags.definition, flags.inputs, flags.records}))

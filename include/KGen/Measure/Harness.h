@@ -70,8 +70,11 @@ public:
 
   /// Like `run`, but fails with `ErrorKind::Wrong` if the program leaves an
   /// output's element unwritten, changes an input or writes into a margin.
+  /// It takes a second run to be sure that an element is unwritten; without
+  /// `mayRepeat`, that is left to whoever compares the values.
   llvm::Expected<std::vector<HostTensor>>
-  runWatched(llvm::ArrayRef<TensorView> inputs, Device::Seconds timeout) const;
+  runWatched(llvm::ArrayRef<TensorView> inputs, Device::Seconds timeout,
+             bool mayRepeat = true) const;
 
 private:
   Executable() = default;
