@@ -25,6 +25,12 @@ include, lib = Path(config.test_source_root).parent / "include", f"{config.kgen_
 c_flags = f"-Wall -Werror -Wno-unused-command-line-argument -O2 '-I{include}' '-L{lib}' '-Wl,-rpath,{lib}' -lKGen"
 config.substitutions.append(("%cc", f"'{config.c_compiler}' {c_flags}"))
 
+# For custom accelerators: the example targets, and C that needs nothing of KGen's.
+accelerators = Path(config.test_source_root).parent / "examples/accelerators"
+config.substitutions.append(("%accelerators", str(accelerators)))
+config.substitutions.append(("%c11", f"'{config.c_compiler}' -std=c11 -pedantic -Wall -Werror -O2 '-I{accelerators}'"))
+config.substitutions.append(("%run-python", f"'{sys.executable}' -B"))
+
 # The tools look for the toolkit and the driver through these.
 for name in "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH":
     if name in os.environ:
