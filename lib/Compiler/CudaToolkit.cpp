@@ -29,8 +29,7 @@ std::string mlir::kgen::getLibraryPath() {
   return path.str().str();
 }
 
-/// Finds `file`, a path inside the toolkit.
-static Expected<std::string> findInToolkit(StringRef file) {
+Expected<std::string> mlir::kgen::findInToolkit(StringRef file) {
   SmallVector<std::string> roots;
   SmallString<128> ptxas;
   if (ErrorOr<std::string> found = sys::findProgramByName("ptxas");
@@ -48,7 +47,7 @@ static Expected<std::string> findInToolkit(StringRef file) {
   for (const std::string &root : roots)
     if (std::string path = root + "/" + file.str(); sys::fs::exists(path))
       return path;
-  return kgen::missing(
+  return ::kgen::missing(
       "the CUDA toolkit's " + file +
       " was not found; install the toolkit, and set CUDA_HOME "
       "or put its ptxas on PATH, or pip install 'kgen-compiler[cuda]'");

@@ -18,6 +18,9 @@ llvm::Expected<std::string> findLibdevice();
 /// Its path and its version.
 llvm::Expected<std::string> describePtxas();
 
+/// Finds `file`, a path inside the toolkit.
+llvm::Expected<std::string> findInToolkit(llvm::StringRef file);
+
 /// Gives bodies to the `__nv_` functions that `module` calls. A module that
 /// calls none needs no toolkit.
 llvm::Error linkLibdevice(llvm::Module &module);
