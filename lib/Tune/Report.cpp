@@ -9,7 +9,8 @@ using namespace llvm;
 
 namespace kgen {
 
-void printReport(const TuneResult &result, raw_ostream &os) {
+void printReport(const TuneResult &result, raw_ostream &os,
+                 StringRef baseline) {
   auto start = [&](StringRef label) -> raw_ostream & {
     return os << left_justify(label, 12);
   };
@@ -33,10 +34,11 @@ void printReport(const TuneResult &result, raw_ostream &os) {
         step.description);
   start("total") << formatQuantity(result.heuristicSeconds, "s");
   if (result.steps.empty())
-    os << "; nothing beat the heuristic beyond the noise\n";
+    os << "; nothing beat " << baseline << " beyond the noise\n";
   else
-    os << formatv(" -> {0}, {1:F2}x over the heuristic\n",
-                  formatQuantity(result.bestSeconds, "s"), result.getSpeedup());
+    os << formatv(" -> {0}, {1:F2}x over {2}\n",
+                  formatQuantity(result.bestSeconds, "s"), result.getSpeedup(),
+                  baseline);
   start("parameters") << mlir::kgen::describe(result.parameters) << '\n';
   os << '\n' << result.best.schedule;
 }

@@ -391,7 +391,7 @@ StopRequest getDeadline(const TuneOptions &options) {
   };
 }
 
-static Error checkOptions(const TuneOptions &options) {
+Error checkOptions(const TuneOptions &options) {
   if (options.trials < 0 || options.trials > mostTrials)
     return badInput("the trials must be from 0 to " + Twine(mostTrials));
   if (options.rounds.value_or(0) < 0 || !(options.seconds.value_or(0) >= 0))

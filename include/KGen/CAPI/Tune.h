@@ -54,6 +54,7 @@ typedef struct {
 } kgen_tune_hooks;
 
 /// Tunes the definition in `definition`, or in the file `name` if that is null.
+/// If `name` ends in ".cu", it is a CUDA kernel.
 kgen_status kgen_tune(const char *name, const char *definition,
                       const char *options, const kgen_tune_hooks *hooks,
                       const char **text);

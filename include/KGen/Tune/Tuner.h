@@ -91,7 +91,12 @@ llvm::Expected<TuneResult> tune(mlir::ModuleOp definition, Strategy &strategy,
 /// True once `options` are interrupted, or their seconds have passed from now.
 StopRequest getDeadline(const TuneOptions &options);
 
-void printReport(const TuneResult &result, llvm::raw_ostream &os);
+/// Refuses budgets and devices that `tune` would.
+llvm::Error checkOptions(const TuneOptions &options);
+
+/// `baseline` names what took `heuristicSeconds`.
+void printReport(const TuneResult &result, llvm::raw_ostream &os,
+                 llvm::StringRef baseline = "the heuristic");
 llvm::json::Value toJSON(const TuneResult &result);
 
 /// A worker in a child process, which is `kgen-tune` with this flag and so

@@ -1,0 +1,26 @@
+// The macros of a source that stand for whole numbers.
+
+#ifndef KGEN_LIFT_MACROS_H
+#define KGEN_LIFT_MACROS_H
+
+#include "llvm/ADT/StringRef.h"
+
+#include <optional>
+#include <string>
+
+namespace kgen::lift {
+
+/// The text that `#define name` gives, if the source has that.
+std::optional<std::string> findMacro(llvm::StringRef source,
+                                     llvm::StringRef name);
+
+/// The source with another text for a macro that it has.
+std::string replaceMacro(llvm::StringRef source, llvm::StringRef name,
+                         llvm::StringRef value);
+
+/// An expression with the source's macros written out.
+std::string expandMacros(llvm::StringRef expression, llvm::StringRef source);
+
+} // namespace kgen::lift
+
+#endif // KGEN_LIFT_MACROS_H
