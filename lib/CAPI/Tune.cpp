@@ -1,5 +1,6 @@
 #include "KGen/CAPI/Tune.h"
 
+#include "KGen/Lift/Lift.h"
 #include "KGen/Runtime/Error.h"
 #include "KGen/Support/ForeignText.h"
 #include "KGen/Tune/Tuner.h"
@@ -146,11 +147,12 @@ struct Settings {
   StrategyOptions strategy;
   ModelOptions model;
   std::string answer = "json";
+  LiftOptions lift;
 };
 
 bool fromJSON(const json::Value &value, Settings &settings, json::Path path) {
   json::ObjectMapper object(value, path);
-  auto &[axes, tune, strategy, model, answer] = settings;
+  auto &[axes, tune, strategy, model, answer, lift] = settings;
   return object && object.mapOptional("axes", axes) &&
          object.mapOptional("device", tune.device) &&
          object.mapOptional("seed", tune.seed) &&
@@ -167,7 +169,15 @@ bool fromJSON(const json::Value &value, Settings &settings, json::Path path) {
          object.mapOptional("model", model.name) &&
          object.mapOptional("model_url", model.url) &&
          object.mapOptional("transcript", model.transcript) &&
-         object.mapOptional("replay", model.replay);
+         object.mapOptional("replay", model.replay) &&
+         object.mapOptional("kernel", lift.source.kernel) &&
+         object.mapOptional("clang_args", lift.source.clangArguments) &&
+         object.mapOptional("block", lift.source.block) &&
+         object.mapOptional("grid", lift.source.grid) &&
+         object.mapOptional("shared_bytes", lift.source.sharedBytes) &&
+         object.mapOptional("shapes", lift.source.shapes) &&
+         object.mapOptional("macros", lift.macros) &&
+         object.mapOptional("as_source", lift.asSource);
 }
 
 } // namespace
@@ -211,17 +221,22 @@ Expected<std::optional<Round>> Hooks::propose(const TuneProgress &progress) {
   return round;
 }
 
-static Expected<TuneResult> tuneWith(mlir::ModuleOp definition,
-                                     Settings settings,
-                                     const kgen_tune_hooks &hooks) {
-  Hooks adapter(hooks);
-  TuneOptions &options = settings.tune;
+/// Passes progress and interrupts on.
+static void listen(TuneOptions &options, const kgen_tune_hooks &hooks) {
   if (hooks.is_interrupted)
     options.isInterrupted = [&] { return hooks.is_interrupted(hooks.context); };
   if (hooks.on_progress)
     options.onProgress = [&](StringRef line) {
       hooks.on_progress(hooks.context, line.str().c_str());
     };
+}
+
+static Expected<TuneResult> tuneWith(mlir::ModuleOp definition,
+                                     Settings settings,
+                                     const kgen_tune_hooks &hooks,
+                                     ChatModel *model) {
+  Hooks adapter(hooks);
+  TuneOptions &options = settings.tune;
   if (hooks.test)
     options.tester = &adapter;
   std::deque<RemoteWorker> workers;
@@ -230,18 +245,39 @@ static Expected<TuneResult> tuneWith(mlir::ModuleOp definition,
   if (hooks.propose)
     return tune(definition, adapter, options);
 
-  auto model = openModel(settings.model, getDeadline(options));
-  if (!model)
-    return model.takeError();
   StrategyOptions &chosen = settings.strategy;
   chosen.seed = options.seed;
   if (Error error = getAdviceOptions(settings.answer, chosen.advice.repairs)
                         .moveInto(chosen.advice))
     return error;
-  auto strategy = createStrategy(chosen, model->get());
+  auto strategy = createStrategy(chosen, model);
   if (!strategy)
     return strategy.takeError();
   return tune(definition, **strategy, options);
+}
+
+static Expected<std::string> tuneCuda(const char *name, const char *text,
+                                      const Settings &settings,
+                                      const kgen_tune_hooks &hooks,
+                                      ChatModel *model) {
+  constexpr uint64_t mostFileBytes = 1 << 20;
+  LiftOptions options = settings.lift;
+  options.source.fileName = name;
+  options.source.axes = settings.axes;
+  options.model = model;
+  options.repairs = settings.strategy.advice.repairs;
+  if (text)
+    options.source.text = text;
+  else if (Error error =
+               readFile(name, mostFileBytes).moveInto(options.source.text))
+    return error;
+  Expected<TunedKernel> result =
+      tuneKernel(options, settings.tune, [&](mlir::ModuleOp definition) {
+        return tuneWith(definition, settings, hooks, model);
+      });
+  if (!result)
+    return result.takeError();
+  return printJson(*result);
 }
 
 static Expected<std::string> tuneDefinition(const char *name, const char *text,
@@ -250,6 +286,12 @@ static Expected<std::string> tuneDefinition(const char *name, const char *text,
   Expected<Settings> settings = parseJson<Settings>(options, "options");
   if (!settings)
     return settings.takeError();
+  listen(settings->tune, hooks);
+  auto model = openModel(settings->model, getDeadline(settings->tune));
+  if (!model)
+    return model.takeError();
+  if (isCudaFile(name))
+    return tuneCuda(name, text, *settings, hooks, model->get());
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   auto definition = text ? mlir::kgen::parseDefinition(text, name, context)
                          : mlir::kgen::loadDefinition(name, context);
@@ -260,7 +302,8 @@ static Expected<std::string> tuneDefinition(const char *name, const char *text,
     given.axes.push_back({axis, size});
   if (Error error = mlir::kgen::resolveSizes(**definition, given).takeError())
     return error;
-  Expected<TuneResult> result = tuneWith(**definition, *settings, hooks);
+  Expected<TuneResult> result =
+      tuneWith(**definition, *settings, hooks, model->get());
   if (!result)
     return result.takeError();
   return printJson(*result);

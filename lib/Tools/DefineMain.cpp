@@ -1,6 +1,6 @@
 // kgen-define: turns flags into a search, and a request into a definition.
 
-#include "CommonFlags.h"
+#include "CudaFlags.h"
 #include "KGen/CAPI/Tools.h"
 #include "KGen/Define/Define.h"
 #include "KGen/Define/Layout.h"
@@ -42,6 +42,7 @@ struct Flags : CommonFlags {
       cl::desc("A hit's number or link, a name from the library, or none; "
                "repeatable (default: the best three)")};
 
+  CudaFlags cuda{category, /*tunes=*/false};
   ModelFlags model{category};
   Flag<int64_t> rounds{
       "max-rounds", own, cl::init(Brief().rounds),
@@ -78,6 +79,7 @@ public:
 private:
   Error define();
   Error defineFromFile();
+  Error defineFromCuda();
   Error defineFromWords();
   Expected<std::vector<Hit>> askForReferences(const Found &found);
   void showHits();
@@ -90,7 +92,7 @@ private:
 } // namespace
 
 Flags::Flags() {
-  definition.setDescription("\"WORDS\" | - | DEFINITION.json");
+  definition.setDescription("\"WORDS\" | - | DEFINITION.json | KERNEL.cu");
   definition.setNumOccurrencesFlag(cl::Optional);
   // A definition is the same for every target and schedule.
   for (cl::Option *unused : {&target, &schedule, &records})
@@ -219,7 +221,41 @@ Error Tool::defineFromFile() {
   return examiner.examine(text, outcome.exam, flags.definition);
 }
 
+Error Tool::defineFromCuda() {
+  if (flags.search)
+    return badInput("--search needs words, not a file");
+  Expected<LiftOptions> options = flags.cuda.read(flags);
+  if (!options)
+    return options.takeError();
+  auto model = openModel(flags.model.getOptions());
+  if (!model)
+    return model.takeError();
+  options->model = model->get();
+  options->rounds = flags.rounds;
+  // The emulator runs only KGen's own kernels.
+  TuneOptions run{.device = flags.device == DeviceKind::Emulator
+                                ? "cpu"
+                                : getExamOptions(flags).device,
+                  .seed = flags.seed,
+                  .trialSeconds = flags.roundSeconds};
+  if (!flags.quiet)
+    run.onProgress = [](StringRef line) { errs() << line << '\n'; };
+  if (Error error = examiner.describeDemands().takeError())
+    return error;
+  if (Error error = liftKernel(*options, run, outcome))
+    return error;
+  std::vector<Check> comparisons = outcome.exam.checks;
+  Error error = examiner.examine(outcome.authored.definition, outcome.exam);
+  outcome.exam.checks.insert(outcome.exam.checks.begin(), comparisons.begin(),
+                             comparisons.end());
+  return error;
+}
+
 Error Tool::define() {
+  if (namesFile(flags.definition, ".cu"))
+    return defineFromCuda();
+  if (Error error = flags.cuda.checkUnused())
+    return error;
   if (namesFile(flags.definition, ".json"))
     return defineFromFile();
   return defineFromWords();

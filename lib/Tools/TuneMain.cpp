@@ -1,6 +1,6 @@
 // kgen-tune: turns flags into a tuning run.
 
-#include "CommonFlags.h"
+#include "CudaFlags.h"
 #include "KGen/CAPI/Tools.h"
 #include "KGen/Model/Flags.h"
 #include "KGen/Runtime/Error.h"
@@ -23,6 +23,7 @@ static std::atomic<bool> isInterrupted;
 namespace {
 struct Flags : CommonFlags {
   ModelFlags model{category};
+  CudaFlags cuda{category, /*tunes=*/true};
   Flag<std::string> strategy{
       "strategy", own, cl::value_desc("name"),
       cl::desc("search or sweep; with a model, autonomous, explicit or "
@@ -136,16 +137,12 @@ static Expected<TuneOptions> getOptions(const Flags &flags,
 }
 
 static Expected<TuneResult> runTuner(ModuleOp definition, const Flags &flags,
-                                     const Exchange &exchange) {
-  Expected<TuneOptions> options = getOptions(flags, exchange);
-  if (!options)
-    return options.takeError();
+                                     const Exchange &exchange,
+                                     const TuneOptions &options,
+                                     ChatModel *model) {
   if (!flags.measure.empty())
     return tune(definition, *createListStrategy(exchange.getProposals()),
-                *options);
-  auto model = openModel(flags.model.getOptions(), getDeadline(*options));
-  if (!model)
-    return model.takeError();
+                options);
   Expected<AdviceOptions> advice =
       getAdviceOptions(flags.answer, flags.repairs);
   if (!advice)
@@ -154,10 +151,10 @@ static Expected<TuneResult> runTuner(ModuleOp definition, const Flags &flags,
                                   flags.seed,
                                   *advice,
                                   {flags.steps.begin(), flags.steps.end()}},
-                                 model->get());
+                                 model);
   if (!strategy)
     return strategy.takeError();
-  return tune(definition, **strategy, *options);
+  return tune(definition, **strategy, options);
 }
 
 static Error writeKernel(ModuleOp definition, const TuneResult &result,
@@ -172,8 +169,63 @@ static Error writeKernel(ModuleOp definition, const TuneResult &result,
   return replaceFile(flags.emitPath, [&](raw_ostream &os) { os << *code; });
 }
 
+template <typename Result>
+static void report(const Result &result, const Flags &flags) {
+  if (flags.json)
+    outs() << formatv("{0:2}\n", toJSON(result));
+  else
+    printReport(result, outs());
+  outs().flush();
+}
+
+static Error writeKernel(const TunedKernel &result, const Flags &flags) {
+  if (result.origin == "source") {
+    if (flags.emit.getNumOccurrences() && flags.emit != "cuda")
+      return badInput("a kernel that is tuned as source has no --emit " +
+                      flags.emit);
+    return replaceFile(flags.emitPath, [&](raw_ostream &os) {
+      os << result.tuning.best.schedule;
+    });
+  }
+  mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
+  auto definition = cantFail(mlir::kgen::parseDefinition(
+      result.definition, "definition.json", context));
+  cantFail(mlir::kgen::resolveSizes(*definition));
+  return writeKernel(*definition, result.tuning, flags);
+}
+
+static Error runOnCuda(const Flags &flags) {
+  if (!flags.propose.empty() || !flags.measure.empty())
+    return badInput(
+        "--propose and --measure need a definition, which kgen-define lifts");
+  Expected<LiftOptions> lifting = flags.cuda.read(flags);
+  if (!lifting)
+    return lifting.takeError();
+  Expected<TuneOptions> options = getOptions(flags, {});
+  if (!options)
+    return options.takeError();
+  auto model = openModel(flags.model.getOptions(), getDeadline(*options));
+  if (!model)
+    return model.takeError();
+  lifting->model = model->get();
+  lifting->repairs = flags.repairs;
+  Expected<TunedKernel> result =
+      tuneKernel(*lifting, *options, [&](ModuleOp definition) {
+        return runTuner(definition, flags, {}, *options, model->get());
+      });
+  if (!result)
+    return result.takeError();
+  report(*result, flags);
+  return flags.emitPath.empty() ? Error::success()
+                                : writeKernel(*result, flags);
+}
+
 static Error run(const Flags &flags) {
   if (Error error = checkFlags(flags))
+    return error;
+  if (isCudaFile(flags.definition))
+    return runOnCuda(flags);
+  if (Error error = flags.cuda.checkUnused())
     return error;
   mlir::MLIRContext context(mlir::MLIRContext::Threading::DISABLED);
   std::optional<SafetensorsFile> data;
@@ -187,14 +239,17 @@ static Error run(const Flags &flags) {
     if (Error error = Exchange::read(exchangePath).moveInto(exchange))
       return error;
 
-  Expected<TuneResult> result = runTuner(**definition, flags, exchange);
+  Expected<TuneOptions> options = getOptions(flags, exchange);
+  if (!options)
+    return options.takeError();
+  auto model = openModel(flags.model.getOptions(), getDeadline(*options));
+  if (!model)
+    return model.takeError();
+  Expected<TuneResult> result =
+      runTuner(**definition, flags, exchange, *options, model->get());
   if (!result)
     return result.takeError();
-  if (flags.json)
-    outs() << formatv("{0:2}\n", toJSON(*result));
-  else
-    printReport(*result, outs());
-  outs().flush();
+  report(*result, flags);
   if (!exchangePath.empty())
     if (Error error = exchange.update(*result, exchangePath))
       return error;
@@ -205,8 +260,11 @@ static Error run(const Flags &flags) {
 int kgen_tune_main(int argc, char **argv) {
   if (argc == 2 && argv[1] == workerFlag)
     serveTuner();
+  if (argc == 2 && argv[1] == lifterFlag)
+    serveLifter();
   cl::ResetCommandLineParser();
   Flags flags;
+  flags.definition.setDescription("DEFINITION.json | MODULE.mlir | KERNEL.cu");
   flags.schedule.setDescription("Try this schedule first");
   if (!flags.parse(argc, argv, "Looks for an operator's fastest schedule.\n"))
     return static_cast<int>(ErrorKind::BadInput);

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import json
 import os
+import re
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
@@ -19,6 +20,7 @@ from ._library import c_string
 from .tuning import Candidate, Choice, Progress, Result, Step, Strategy, Tester, Trial
 
 Path = str | os.PathLike[str]
+Sizes = int | str | Sequence[int | str]
 
 
 class _Session:
@@ -87,7 +89,7 @@ class _Session:
         facts = json.loads(native.unwrap(*running.result()))
         facts["steps"] = [Step(**step) for step in facts["steps"]]
         facts["trials"] = [Trial(**trial) for trial in facts["trials"]]
-        return Result(**{field.name: facts[field.name] for field in dataclasses.fields(Result)})
+        return Result(**{field.name: facts[field.name] for field in dataclasses.fields(Result) if field.name in facts})
 
 
 def _name_device(device: torch.device | str | None) -> str:
@@ -95,6 +97,10 @@ def _name_device(device: torch.device | str | None) -> str:
     if name not in ("", "cpu", "gpu", "cuda", "cuda:0"):
         raise BadInputError(f"the device must be cpu or cuda, not {name}; CUDA_VISIBLE_DEVICES chooses among GPUs")
     return "gpu" if name.startswith("cuda") else name
+
+
+def _join(sizes: Sizes) -> str:
+    return str(sizes) if isinstance(sizes, int | str) else ",".join(map(str, sizes))
 
 
 def tune(
@@ -121,11 +127,22 @@ def tune(
     cluster: str | None = None,
     workers: int | None = None,
     verbose: bool = False,
+    kernel: str = "",
+    clang_args: Sequence[str] = (),
+    block: Sizes = (),
+    grid: Sizes = (),
+    shared_bytes: Sizes = (),
+    shapes: Mapping[str, Sizes] | None = None,
+    macros: Mapping[str, Sequence[int | str]] | None = None,
+    as_source: bool = False,
 ) -> Result:
     """Looks for a definition's fastest schedule, and records it for `kgen.compile` to use.
 
     The parameters mean what `kgen-tune`'s flags do. `cluster` is a Ray address, such as "auto"; a connection that is
     open already is used as it is. Ctrl-C ends the tuning, and returns the best so far.
+
+    In place of a definition it takes a CUDA kernel, as a path that ends in .cu or as the source itself. The parameters
+    from `kernel` on are for that.
     """
     if workers is not None and cluster is None:
         raise BadInputError("workers need a cluster")
@@ -134,6 +151,10 @@ def tune(
     options |= dict(trials=trials, max_rounds=max_rounds, seconds=seconds, trial_seconds=trial_seconds)
     options |= dict(model=model, model_url=model_url, transcript=transcript, replay=replay)
     options |= dict(steps=list(steps), answer=answer, repairs=repairs)
+    options |= dict(kernel=kernel, clang_args=list(clang_args), as_source=as_source)
+    options |= dict(block=_join(block), grid=_join(grid), shared_bytes=_join(shared_bytes))
+    options["shapes"] = {name: _join(shape) for name, shape in (shapes or {}).items()}
+    options["macros"] = {name: list(map(str, values)) for name, values in (macros or {}).items()}
 
     session = _Session()
     if isinstance(strategy, str):
@@ -150,4 +171,10 @@ def tune(
             session.add_cluster(stack.enter_context(connection))
         if isinstance(definition, Mapping):
             return session.run("definition", json.dumps(dict(definition), indent=2), options)
+        if (
+            isinstance(definition, str)
+            and re.search(r"__global__\s|[\n{]", definition)
+            and not os.path.isfile(definition)
+        ):
+            return session.run("kernel.cu", definition, options)
         return session.run(os.fspath(definition), None, options)

@@ -134,3 +134,12 @@ class Result:
     device: str
     ending: str
     """Why the tuning ended, such as "out of trials" or "interrupted"."""
+
+    origin: Literal["lifted", "model", "source"] | None = None
+    """This and the rest are for a CUDA kernel, whose `speedup` is over `original_seconds`."""
+    definition: str | None = None
+    """As JSON, unless the kernel was tuned as source."""
+    source: str | None = None
+    """The tuned CUDA, if it was."""
+    original_seconds: float | None = None
+    notes: list[str] = field(default_factory=list)
