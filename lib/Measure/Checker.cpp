@@ -67,7 +67,8 @@ static std::string formatElement(const TensorView &tensor, int64_t at) {
       "{0}", format("%.14g", loadDouble(tensor.type, tensor.bytes.data(), at)));
 }
 
-Error Checker::evaluateOnce(std::vector<HostTensor> &witness, double direction,
+Error Checker::evaluateOnce(std::vector<HostTensor> &witness,
+                            Reference::Precision precision, double direction,
                             const Evidence &evidence) {
   if (!witness.empty())
     return Error::success();
@@ -76,16 +77,16 @@ Error Checker::evaluateOnce(std::vector<HostTensor> &witness, double direction,
   for (double tolerance : tolerances)
     if (tolerance > 0)
       share = std::min(share, tolerance / 16);
-  return withContext("the reference",
-                     reference
-                         .evaluate(Reference::Precision::Plain, inputs,
-                                   direction * share, evidence.winners)
-                         .moveInto(witness));
+  return withContext(
+      "the reference",
+      reference.evaluate(precision, inputs, direction * share, evidence.winners)
+          .moveInto(witness));
 }
 
 Expected<Comparison> Checker::compareOutput(size_t index, const TensorView &got,
                                             Evidence &evidence) {
-  auto &[winners, wanted, plain, up, down] = evidence;
+  auto &[winners, wanted, plain, up, down, permitted] = evidence;
+  using enum Reference::Precision;
   auto judge = [&](const Witnesses &witnesses) {
     return compare(got, wanted[index], tolerances[index], witnesses);
   };
@@ -93,18 +94,24 @@ Expected<Comparison> Checker::compareOutput(size_t index, const TensorView &got,
   if (comparison.wrong == 0)
     return comparison;
 
-  if (Error error = evaluateOnce(plain, 0, evidence))
+  if (Error error = evaluateOnce(plain, Plain, 0, evidence))
     return error;
   comparison = judge({&plain[index]});
+  if (comparison.wrong == 0)
+    return comparison;
+
+  if (Error error = evaluateOnce(permitted, Permitted, 0, evidence))
+    return error;
+  comparison = judge({.plain = &plain[index], .permitted = &permitted[index]});
   // Near-ties are few, so many misses need no more evidence.
   if (comparison.wrong == 0 || comparison.wrong > 16 + comparison.checked / 8)
     return comparison;
 
-  if (Error error = evaluateOnce(up, 1, evidence))
+  if (Error error = evaluateOnce(up, Plain, 1, evidence))
     return error;
-  if (Error error = evaluateOnce(down, -1, evidence))
+  if (Error error = evaluateOnce(down, Plain, -1, evidence))
     return error;
-  return judge({&plain[index], &up[index], &down[index]});
+  return judge({&plain[index], &up[index], &down[index], &permitted[index]});
 }
 
 Expected<OutputCheck> Checker::checkOutput(size_t index,

@@ -88,6 +88,16 @@ static bool isAtNearTie(double got, double want, double bound,
   return high - low > 2 * bound && low - bound <= got && got <= high + bound;
 }
 
+/// A NaN that spreads may arrive as an infinity, since it may have been one.
+static bool isPermitted(ElementType type, double got, double want, double bound,
+                        const Witnesses &witnesses, int64_t at) {
+  if (!witnesses.permitted)
+    return false;
+  double permitted = load(*witnesses.permitted, at);
+  return isWithin(type, got, permitted, bound) ||
+         (std::isnan(permitted) && std::isfinite(want) && std::isinf(got));
+}
+
 namespace {
 enum class Outcome { Right, IllConditioned, Wrong };
 } // namespace
@@ -128,6 +138,9 @@ static Comparison compareIntegers(const TensorView &got, const TensorView &want,
       return Outcome::Right;
     bool isExcused =
         (witnesses.plain && !isExact(*witnesses.plain)) ||
+        (witnesses.permitted &&
+         witnesses.permitted->bytes.substr(at * size, size) ==
+             got.bytes.substr(at * size, size)) ||
         isAtNearTie(load(got, at), load(want, at), 0, witnesses, at);
     return isExcused ? Outcome::IllConditioned : Outcome::Wrong;
   });
@@ -160,8 +173,9 @@ static Comparison compareFloats(const TensorView &got, const TensorView &want,
         worst = std::max(worst, share);
       return Outcome::Right;
     }
-    if (std::isfinite(value) &&
-        isAtNearTie(value, wanted, bound, witnesses, at))
+    if (isPermitted(got.type, value, wanted, bound, witnesses, at) ||
+        (std::isfinite(value) &&
+         isAtNearTie(value, wanted, bound, witnesses, at)))
       return Outcome::IllConditioned;
     const TensorView *plain = witnesses.plain;
     if (!plain || isWithin(got.type, load(*plain, at), wanted, bound))

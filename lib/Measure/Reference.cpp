@@ -1,5 +1,6 @@
 #include "KGen/Measure/Reference.h"
 
+#include "Freedoms.h"
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Transforms/SampleOutputs.h"
@@ -32,9 +33,9 @@ static Expected<Program> compileLoops(ModuleOp isolated,
                                       Reference::Precision precision,
                                       const CompileOptions &options) {
   auto lower = [&](OpPassManager &passes) {
-    passes.addPass(precision == Reference::Precision::Float64
-                       ? createWidenOutputs()
-                       : createChoosePrecision());
+    passes.addPass(precision == Reference::Precision::Plain
+                       ? createChoosePrecision()
+                       : createWidenOutputs());
     passes.addPass(createConvertKGenToLoops({.gpu = options.target.isGpu}));
   };
   return compile(isolated, lower, options);
@@ -160,6 +161,10 @@ Reference::evaluate(Precision precision, ArrayRef<TensorView> inputs,
   if (!winners.empty())
     for (size_t output : settleRaces(*copy))
       arguments.push_back(winners[output]);
+  if (precision == Precision::Permitted) {
+    takeFreedoms(*copy);
+    copy = isolateReductions(*copy);
+  }
   Expected<Program> program =
       compileLoops(*copy, precision, getDefaultOptions(*device));
   if (!program)

@@ -305,6 +305,45 @@ TEST_F(Measure, CheckerTellsIllConditionedFromWrong) {
   EXPECT_EQ(check(some, cancels), Verdict::Wrong);
 }
 
+TEST_F(Measure, CheckerAcceptsAnyWriterOfAScatter) {
+  auto check = [&](StringRef actual) {
+    return judge("x:f32[99]", "y:f32[9]", "y[n % 9] = x[n]", actual)
+        .getVerdict();
+  };
+  EXPECT_EQ(check("y[n] = x[n + 9 * (n % 4)]"), Verdict::Right);
+  EXPECT_EQ(check("y[n] = x[n + (n == 4)]"), Verdict::Wrong);
+  EXPECT_EQ(check("y[n] = (x[n] + x[n + 9]) / 2"), Verdict::Wrong);
+}
+
+TEST_F(Measure, CheckerLetsNaNSpreadOnlyFromWhatSomeOutputUses) {
+  auto check = [&](StringRef bad, StringRef spread) {
+    std::string sum = "v[j] = nan if j == " + bad.str() +
+                      " else x[j]\ny[i] = sum(p[i,j] * v[j] for j in 20 "
+                      "if j <= i and j < 15)";
+    return judge("p:f32[20,20] x:f32[20]", "y:f32[20]", sum,
+                 sum + " + (nan if " + spread.str() + " else 0)")
+        .getVerdict();
+  };
+  EXPECT_EQ(check("12", "i >= 8"), Verdict::Right);
+  EXPECT_EQ(check("17", "i == 18"), Verdict::Wrong);
+}
+
+TEST_F(Measure, CheckerFollowsAPermittedRounding) {
+  auto check = [&](StringRef operand) {
+    auto spell = [](StringRef first) {
+      return "y[m] = argmax(sum(" + first.str() +
+             " * w[n,k] for k in 8) + 9 * (n < 2) for n in 4)";
+    };
+    return judge("x:f32[9999,8] w:bf16[4,8]", "y:i32[9999]",
+                 spell("sin(x[m,k])"), spell(operand))
+        .comparison;
+  };
+  Comparison rounded = check("bfloat16(sin(x[m,k]))");
+  EXPECT_EQ(rounded.wrong, 0);
+  EXPECT_GT(rounded.illConditioned, 0);
+  EXPECT_GT(check("float8_e4m3fn(sin(x[m,k]))").wrong, 0);
+}
+
 TEST_F(Measure, CheckerExcusesOnlyNearTiesThatTheCompilerMayFlip) {
   auto check = [&](StringRef meant, StringRef actual) {
     return judge("x:i32[999]", "y:i32[999]", meant, actual).comparison;

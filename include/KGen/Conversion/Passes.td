@@ -112,10 +112,10 @@ def ConvertKGenToLoops : Pass<"convert-kgen-to-loops", "ModuleOp"> {
   let description = [{
     The road of the reference and the naive baseline, which shares no fusion,
     tiling or padding with the scheduled one. That one comes here only for the
-    recurrences that no scan can carry. Expects expanded sorts, and gives a
-    lowered module. A GPU has a thread for each element; a CPU block takes a run
-    of elements. Reductions take their terms in order. A recurrence takes its
-    steps in order, and elements that read each other share a block.
+    recurrences that no scan can carry. Expands scatters and sorts without
+    shortcuts, and gives a lowered module. A GPU has a thread for each element; a
+    CPU block takes a run of elements. Reductions take their terms in order. So
+    does a recurrence its steps, and elements that read each other share a block.
 
     ```mlir
     %y = kgen.statement "y" ["m"] in [%M] : tensor<8xf64> {

@@ -49,11 +49,12 @@ private:
     llvm::ArrayRef<TensorView> winners;
     std::vector<HostTensor> wanted;
     /// The `Witnesses`, which are evaluated only once they are needed.
-    std::vector<HostTensor> plain, up, down;
+    std::vector<HostTensor> plain, up, down, permitted;
   };
 
   llvm::Error evaluateWanted(Evidence &evidence);
-  llvm::Error evaluateOnce(std::vector<HostTensor> &witness, double direction,
+  llvm::Error evaluateOnce(std::vector<HostTensor> &witness,
+                           Reference::Precision precision, double direction,
                            const Evidence &evidence);
   llvm::Expected<Comparison> compareOutput(size_t index, const TensorView &got,
                                            Evidence &evidence);

@@ -29,6 +29,9 @@ struct Witnesses {
   /// With every permitted error one way, and the other. Where they are further
   /// apart than the bound allows, they excuse what lies between them.
   const TensorView *up = nullptr, *down = nullptr;
+  /// With a contraction's freedoms taken, and of the reference's type. It
+  /// excuses an element that agrees with it.
+  const TensorView *permitted = nullptr;
 };
 
 /// Holds `got` to |got - want| <= tolerance * (|want| + rms), and integers to

@@ -40,6 +40,9 @@ public:
     /// Floats are computed in float64, and outputs of any float type come as
     /// float64, unrounded.
     Float64,
+    /// The same, but a contraction rounds its computed operand and spreads NaN,
+    /// wherever a compiler may.
+    Permitted,
     /// As the naive baseline computes and stores.
     Plain
   };
