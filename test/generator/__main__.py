@@ -14,6 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
+import dependent
 import families
 from definition import Definition, Dice
 from language import write_anything
@@ -34,6 +35,9 @@ FAMILIES = {
     "scan": (families.write_scan, 2),
     "ragged": (families.write_ragged, 1),
     "total": (families.write_total, 1),
+    "scatter": (dependent.write_scatter, 2),
+    "recurrence": (dependent.write_recurrence, 1),
+    "sort": (dependent.write_sort, 1),
 }
 MOST_DRAWS = 6
 # The choices of a schedule that the summary counts.

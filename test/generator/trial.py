@@ -19,7 +19,7 @@ BUDGETS = {
     "tensor-core shape": r"use_tensor_cores' op needs|compete for the same threads|tile in shared memory needs",
     "warp products": r"multiply_in_warps' op (needs 16-bit|needs a kernel without|cannot spread)",
     "precision": r"(split_floats|precompute)' op (needs|cannot)|operands allow at most",
-    "scans": r"a kernel with scans",
+    "scans": r"a kernel with scans|steps one after another",
     "tensor-core operand": r"depends? on a reduction",
 }
 
