@@ -38,6 +38,9 @@ for name in "CUDA_HOME", "CUDA_VISIBLE_DEVICES", "LD_LIBRARY_PATH":
 
 toolkits = [os.environ.get("CUDA_HOME"), "/usr/local/cuda"]
 folders = [os.environ["PATH"], *(f"{root}/bin" for root in toolkits if root)]
+if nvcc := shutil.which("nvcc", path=os.pathsep.join(folders)):
+    config.substitutions.append(("%nvcc", nvcc))
+    config.available_features.add("nvcc")
 if ptxas := shutil.which("ptxas", path=os.pathsep.join(folders)):
     config.substitutions.append(("%ptxas", ptxas))
     config.available_features.add("ptxas")

@@ -24,16 +24,29 @@ from ctypes import byref, c_char_p, c_double, c_float, c_int64, c_void_p
 from pathlib import Path
 
 import torch
+from generated import GeneratedCase
 from suite import MODULES
 
 NOT_READY = 600  # cudaErrorNotReady
 CORES = len(os.sched_getaffinity(0))
 HOST_SHIM = """
+#include <barrier>
+#include <thread>
+#include <vector>
 #define __launch_bounds__(threads)
-static uint3 threadIdx, blockIdx, gridDim;
-#define EACH_THREAD(blocks, threads) \\
-  for (gridDim.x = blocks, blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) \\
+static uint3 blockIdx, gridDim;
+static thread_local uint3 threadIdx;
+static std::barrier<> *blockBarrier;
+#define __syncthreads() blockBarrier->arrive_and_wait()
+static void launch(unsigned blocks, unsigned threads, bool hasBarriers, auto kernel) {
+  for (gridDim.x = blocks, blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
+    std::barrier barrier(threads);
+    blockBarrier = &barrier;
+    std::vector<std::jthread> running;
     for (threadIdx.x = 0; threadIdx.x < threads; ++threadIdx.x)
+      hasBarriers ? (void)running.emplace_back([=, own = threadIdx] { threadIdx = own; kernel(); }) : kernel();
+  }
+}
 #define cudaGetLastError() cudaSuccess
 #define cudaMemcpyAsync(to, from, bytes, ...) memcpy(to, from, bytes)
 #define rsqrt(x) (1 / sqrt(x))
@@ -140,7 +153,9 @@ class Trial:
         kernels, size, axes = c_void_p(), c_int64(), [c_int64(self.sizes[axis]) for axis in self.dynamic]
         use("load_kernels", 0, byref(kernels))
         use("workspace_bytes", *axes, byref(size))
-        self.run_once(size.value, lambda tensors, work: use("run", kernels, *axes, *self.arguments(tensors), work, None))
+        self.run_once(
+            size.value, lambda tensors, work: use("run", kernels, *axes, *self.arguments(tensors), work, None)
+        )
         code[f"{self.name}_unload_kernels"](kernels)
 
     def run_program(self, code):
@@ -211,9 +226,16 @@ class Trial:
             code[f"{self.name}_ring_destroy"](ring)
 
 
-def join_cuda(sources, shim=""):
+def launch_on_host(text):
+    def replace(call):
+        body = text.split(f" {call[1]}(")[1].split("\n}\n")[0]
+        return f"::launch({call[2]}, {int('__syncthreads' in body)}, [&] {{ {call[1]}{call[3]} }});"
+
+    return re.sub(r"(\w+)<<<(.*), 0, stream>>>(.*)", replace, text)
+
+
+def join_cuda(texts, shim=""):
     """One file costs nvcc far less than many. Each source gets a namespace, and so its headers must come first."""
-    texts = [source.read_text() for source in sources]
     headers = dict.fromkeys(line for text in texts for line in re.findall(r"^#include .*\n", text, re.M))
     bodies = (f"namespace part{number} {{\n{text}}}\n" for number, text in enumerate(texts))
     return "#include <string.h>\n" + "".join(headers) + shim + "".join(bodies)
@@ -234,16 +256,16 @@ def build(trials, args):
     def flags(trial):
         return ["--ring", *(f"--resident={name}" for name in trial.resident)] if args.kind == "ring" else []
 
-    sources = [trial.emit("cuda", ".cu", *flags(trial)) for trial in trials]
+    texts = [trial.emit("cuda", ".cu", *flags(trial)).read_text() for trial in trials]
     whole = code.with_suffix(".all.cu")
     if args.kind == "host":
-        whole.write_text(re.sub(r"(\w+)<<<(.*), 0, stream>>>", r"EACH_THREAD(\2) \1", join_cuda(sources, HOST_SHIM)))
+        whole.write_text(join_cuda(list(map(launch_on_host, texts)), HOST_SHIM))
         include = Path(shutil.which("nvcc")).resolve().parents[1] / "include"
         traps = ["-fsanitize=signed-integer-overflow,shift,integer-divide-by-zero", "-fsanitize-trap=all"]
-        compiler = [os.environ.get("CXX", "clang++-22"), "-xc++", f"-I{include}", f"-I{include}/cccl"]
+        compiler = [os.environ.get("CXX", "clang++-22"), "-xc++", "-std=c++20", f"-I{include}", f"-I{include}/cccl"]
         call(*compiler, *traps, "-shared", "-fPIC", whole, "-o", code)
     else:
-        whole.write_text(join_cuda(sources))
+        whole.write_text(join_cuda(texts))
         call("nvcc", f"-arch={args.arch}", "-shared", "-Xcompiler=-fPIC", whole, "-o", code)
     return code
 
@@ -280,7 +302,8 @@ def main():
     parser.add_argument("kgen_run")
     parser.add_argument("kind", choices=["cuda", "ring", "library", "program", "host"])
     parser.add_argument("names", nargs="*", help="cases or groups")
-    parser.add_argument("--cases", default=MODULES, help="the modules that hold CASES")
+    parser.add_argument("--cases", default=f"{MODULES},dependent_cases", help="the modules that hold CASES")
+    parser.add_argument("--generated", type=int, default=0, help="how many random definitions to add as a group")
     parser.add_argument("--sizes", type=int, help="how many of each case's small sizes (default: all)")
     parser.add_argument("--longest", type=int, default=sys.maxsize, help="skip sizes with a longer axis")
     parser.add_argument("--full", action="store_true", help="use the sizes that are timed")
@@ -291,6 +314,7 @@ def main():
     parser.add_argument("--build-only", action="store_true", help="needs no GPU")
     args = parser.parse_intermixed_args()
     cases = [case for module in args.cases.split(",") for case in importlib.import_module(module).CASES]
+    cases += [GeneratedCase(number, args.kgen_run) for number in range(args.generated)]
     cases = [case for case in cases if not args.names or {case.name, case.group} & set(args.names)]
     if not cases:
         parser.error("no such case or group")

@@ -32,11 +32,18 @@ constexpr StringLiteral kSyncGrid = R"(
 static __device__ void kgen_sync_grid() { cooperative_groups::this_grid().sync(); }
 )";
 
+static StringRef getName(Value memory) {
+  if (auto own = memory.getDefiningOp()->getAttrOfType<StringAttr>("name"))
+    return own.getValue();
+  StringRef name = getDescription(memory).name;
+  return name.empty() ? "temporary" : name;
+}
+
 /// A ring's own inputs, whose names start with "ring.", are bare bytes.
 static void describeParameter(BlockArgument parameter, Value operand) {
   Value memory = getMemory(operand);
-  auto own = memory.getDefiningOp()->getAttrOfType<StringAttr>("name");
-  StringRef name = own ? own.getValue() : getDescription(memory).name;
+
+  StringRef name = getName(memory);
   bool isOfRing = name.consume_front("ring.");
   describe(parameter, name, isOfRing ? Type() : getElementTypeOrSelf(memory));
 }
@@ -138,14 +145,13 @@ LogicalResult CudaExport::lower() {
       })) ||
       failed(cleanUp(*module)))
     return failure();
-  for (StringRef suffix :
-       {"_run", "_workspace_bytes", "_ring", "_request", "_reply"})
-    program.names.reserve(program.prefix + suffix.str());
+  // No kernel may have one of the public names.
+  StringRef lead =
+      program.prefix.starts_with("compute") ? "kernel_" : "compute_";
   for (LaunchOp launch : op.getOps<LaunchOp>()) {
     Value memory = getMemory(launch.getDestinations().front());
-    auto input = memory.getDefiningOp<InputOp>();
-    nameKernel(launch, "compute_" + (input ? input.getName()
-                                           : getDescription(memory).name));
+
+    nameKernel(launch, lead + getName(memory));
   }
   return success(!options.ring || succeeded(formRing()));
 }

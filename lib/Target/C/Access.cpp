@@ -11,6 +11,8 @@ using namespace mlir::kgen::c;
 using LLVM::AtomicOrdering;
 using Result = std::optional<Expression>;
 
+constexpr int64_t kBarriers = 16;
+
 static LLVM::LLVMFuncOp getCallee(LLVM::CallOp call) {
   return call.getCallee()
              ? SymbolTable::lookupNearestSymbolFrom<LLVM::LLVMFuncOp>(
@@ -86,6 +88,7 @@ public:
   Result spellOnGpu(Operation *op);
 
 private:
+  Result spellBarrier(NVVM::BarrierOp barrier);
   Expression callAtomic(StringRef method, const Expression &word,
                         ArrayRef<Expression> arguments, AtomicOrdering ordering,
                         std::optional<StringRef> scope);
@@ -172,16 +175,31 @@ Result Access::spell(LLVM::StoreOp store) {
 }
 
 Result Access::spell(LLVM::AtomicRMWOp update) {
+  using LLVM::AtomicBinOp;
   Type type = update.getType();
   Expression pointer = speller.retarget(operands[0], type);
   Expression word = speller.dereference(pointer, type);
   Expression value = speller.reinterpret(operands[1], type);
-  if (update.getBinOp() == LLVM::AtomicBinOp::add)
-    return callAtomic("fetch_add", word, value, update.getOrdering(),
-                      update.getSyncscope());
-  if (update.getBinOp() == LLVM::AtomicBinOp::fadd && unit.isCuda())
+  AtomicBinOp kind = update.getBinOp();
+  if (kind == AtomicBinOp::add || (kind == AtomicBinOp::min && unit.isCuda()))
+    return callAtomic(kind == AtomicBinOp::add ? "fetch_add" : "fetch_min",
+                      word, value, update.getOrdering(), update.getSyncscope());
+  if (kind == AtomicBinOp::fadd && unit.isCuda())
     return call("atomicAdd", {{"&" + word.text, {}}, value}, type);
-  return std::nullopt;
+  if (!update->use_empty() || type.getIntOrFloatBitWidth() < 32 ||
+      (kind != AtomicBinOp::fadd && kind != AtomicBinOp::min))
+    return std::nullopt;
+  // Not every C compiler has the library for `+=` on an atomic float.
+  unit.include("stdatomic.h");
+  return call(
+      unit.require("KGEN_UPDATE"),
+      {{unit.spell(type), {}},
+       {"&" + word.text, {}},
+       value,
+       {kind == AtomicBinOp::min ? "kgen_old < kgen_term ? kgen_old : kgen_term"
+                                 : "kgen_old + kgen_term",
+        {}}},
+      {});
 }
 
 Result Access::spell(LLVM::FenceOp fence) {
@@ -213,14 +231,21 @@ Result Access::spell(LLVM::CallOp op) {
               op.getNumResults() > 0 ? op.getResult().getType() : Type());
 }
 
-/// Whether all threads of the kernel's block take part.
-static bool isForWholeBlock(NVVM::BarrierOp barrier) {
+/// `__syncthreads` has the barrier 0, so one for a part of the block moves up.
+Result Access::spellBarrier(NVVM::BarrierOp barrier) {
   auto threads = barrier->getParentOfType<LLVM::LLVMFuncOp>()
                      ->getAttrOfType<DenseI32ArrayAttr>(
                          NVVM::NVVMDialect::getReqntidAttrName());
   Value count = barrier.getNumberOfThreads();
-  return barrier->getNumResults() == 0 &&
-         (!count || (threads && getConstantIntValue(count) == threads[0]));
+  if (barrier->getNumResults() > 0)
+    return std::nullopt;
+  if (!count || (threads && getConstantIntValue(count) == threads[0]))
+    return call("__syncthreads", {}, {});
+  std::optional<int64_t> number = getConstantIntValue(barrier.getBarrierId());
+  if (!number || *number + 1 >= kBarriers)
+    return std::nullopt;
+  return call(unit.require("kgen_sync_first_threads"),
+              {{std::to_string(*number + 1), {}}, operands[1]}, {});
 }
 
 Result Access::spellOnGpu(Operation *op) {
@@ -236,8 +261,9 @@ Result Access::spellOnGpu(Operation *op) {
   if (isa<NVVM::GlobalTimerOp>(op))
     return call(unit.require("kgen_nanoseconds"), {},
                 op->getResult(0).getType());
-  if (auto barrier = dyn_cast<NVVM::BarrierOp>(op);
-      barrier && isForWholeBlock(barrier))
+  if (auto barrier = dyn_cast<NVVM::BarrierOp>(op))
+    return spellBarrier(barrier);
+  if (isa<NVVM::Barrier0Op>(op))
     return call("__syncthreads", {}, {});
   return std::nullopt;
 }

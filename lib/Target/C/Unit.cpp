@@ -141,6 +141,20 @@ $ cuda::atomic_ref<T, cuda::thread_scope_system> kgen_system_atomic(const T &wor
   return cuda::atomic_ref<T, cuda::thread_scope_system>(const_cast<T &>(word));
 }
 )"},
+                               {"KGEN_UPDATE", R"(
+/* Atomically replaces what lies at `address` with `next`. */
+#define KGEN_UPDATE(T, address, term, next) \
+  do { \
+    _Atomic T *kgen_word = (_Atomic T *)(address); \
+    T kgen_term = (term), kgen_old = atomic_load(kgen_word); \
+    while (!atomic_compare_exchange_weak(kgen_word, &kgen_old, next)) {} \
+  } while (0)
+)"},
+                               {"kgen_sync_first_threads", R"(
+$ void kgen_sync_first_threads(int barrier, int threads) {
+  asm volatile("barrier.sync %0, %1;" : : "r"(barrier), "r"(threads) : "memory");
+}
+)"},
                                {"kgen_nanoseconds", R"(
 $ int64_t kgen_nanoseconds() {
   int64_t now;

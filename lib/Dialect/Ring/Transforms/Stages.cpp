@@ -34,6 +34,8 @@ LLVM::LLVMFuncOp ring::createCopyKernel(ImplicitLocOpBuilder &builder,
 
   OpBuilder::InsertionGuard guard(builder);
   builder.setInsertionPointToStart(kernel.addEntryBlock(builder));
+  describe(kernel.getArgument(0), "from", type.getElementType());
+  describe(kernel.getArgument(1), "to", type.getElementType());
   Integer block(builder,
                 NVVM::BlockIdXOp::create(builder, builder.getI32Type()));
   Integer thread(builder,
