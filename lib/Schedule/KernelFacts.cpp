@@ -14,12 +14,34 @@ int64_t DimFacts::getVectorWidth(int64_t bytes) const {
   return std::gcd(size, std::max<int64_t>(bytes / elementBytes, 1));
 }
 
+/// In `128*h + d`, the index `d` if it runs through just those 128 positions.
+/// It then walks rows, as if they were a dimension of the tensor.
+static IotaOp findRowIndex(Value subscript) {
+  constexpr int64_t kShortestRow = 32;
+  std::optional<LinearForm> form = expandIndex(subscript);
+  if (!form || form->terms.size() < 2)
+    return {};
+  for (auto [term, coefficient] : form->terms) {
+    auto iota = term.getDefiningOp<IotaOp>();
+    int64_t row = iota && !iota.getSize() ? iota.getExpectedSize() : 0;
+    if (coefficient == 1 && row >= kShortestRow && form->constant % row == 0 &&
+        llvm::all_of(form->terms, [&](auto other) {
+          return other.first == iota || other.second % row == 0;
+        }))
+      return iota;
+  }
+  return {};
+}
+
 StringAttr mlir::kgen::getContiguousDim(Value memory, ValueRange subscripts) {
   ArrayRef<int64_t> shape = cast<MemRefType>(memory.getType()).getShape();
   for (auto [size, subscript] : llvm::reverse(llvm::zip(shape, subscripts)))
-    if (size != 1)
+    if (size != 1) {
+      if (IotaOp row = findRowIndex(subscript))
+        return row.getDim();
       return getDims(subscript).empty() ? StringAttr()
                                         : getDims(subscript).front();
+    }
   return {};
 }
 
@@ -105,6 +127,7 @@ void KernelFacts::addAccess(Operation *op, Value elements, Value memory,
   auto iota = subscripts.back().getDefiningOp<IotaOp>();
   access.hasWholeRows = iota && iota.getDim() == access.contiguous;
   access.hasWindow =
+      !findRowIndex(subscripts.back()) &&
       llvm::any_of(getDims(subscripts.back()), [&](StringAttr dim) {
         return dim != access.contiguous && get(dim).isReduced;
       });

@@ -4,6 +4,7 @@
 
 #include "FormedKernel.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
@@ -12,6 +13,7 @@
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
+#include "RoundedStatements.h"
 #include "llvm/ADT/SmallBitVector.h"
 
 namespace mlir::kgen {
@@ -71,6 +73,8 @@ struct Kernel {
   llvm::SmallBitVector rows;
   DenseMap<Value, SmallVector<Instance>> reads;
   bool hasProduct = false;
+  /// The terms of its largest reduction.
+  double work = 0;
   std::optional<Scan> scan;
   size_t ops = 0;
   size_t reductions = 0;
@@ -109,6 +113,7 @@ public:
   LogicalResult run(OperatorOp op);
 
 private:
+  LogicalResult place(ArrayRef<StatementOp> statements, bool explains);
   Cost measure(StatementOp statement) const;
   bool tryInline(StatementOp statement);
   LogicalResult mustInline(StatementOp statement);
@@ -127,6 +132,8 @@ private:
 
   StringRef refusal;
   DenseMap<Value, Cost> costs;
+  /// Statements that start a kernel, and why. They cost their readers nothing.
+  DenseMap<Value, StringRef> settled;
   /// Last to run first.
   std::vector<Kernel> kernels;
 };
@@ -198,7 +205,13 @@ Cost KernelFormer::measure(StatementOp statement) const {
     if (source == costs.end())
       return;
     cost.sources.insert_range(source->second.sources);
-    if (reduction &&
+    if (settled.contains(load.getSource()))
+      return;
+    // A product with more results than its operand, as attention's scores
+    // have, is better fused with its readers than with that operand.
+    bool expands = getExpectedCount(statement.getSizes()) >
+                   getExpectedCount(getTensorSizes(load.getSource()));
+    if (reduction && !expands &&
         llvm::any_of(reduction.getBody()->getArguments(), [&](Value index) {
           return llvm::is_contained(load.getSubscripts(), index);
         }))
@@ -316,8 +329,9 @@ KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
   // Neighbours in memory go to one warp, so they are not independent rows.
   double independent =
       kernel.count(rows) / (!rows.empty() && rows[rows.size() - 1] ? 32 : 1);
-  bool isWorthwhile = independent >= kManyRows ||
-                      cost.work <= kSmallWork * std::max(independent, 1.0);
+  bool isWorthwhile =
+      independent >= kManyRows || std::max(cost.work, kernel.work) <=
+                                      kSmallWork * std::max(independent, 1.0);
   return isWorthwhile
              ? std::optional(rows)
              : refuse("too few rows would be left to fill the machine");
@@ -356,6 +370,8 @@ void KernelFormer::add(StatementOp statement, Kernel &kernel,
       each.overwritten.push_back(scatter.getBase());
   }
   std::optional<Scan> scan = findScan(statement);
+  if (getReduction(statement) && !scan)
+    kernel.work = std::max(kernel.work, cost.work);
   if (scan) {
     kernel.scan = scan;
     kernel.rows.reset(scan->n.getArgNumber());
@@ -495,8 +511,9 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
 
 /// Goes backwards, so that all of a statement's readers have their places when
 /// it gets its own.
-LogicalResult KernelFormer::run(OperatorOp op) {
-  auto statements = llvm::to_vector(op.getOps<StatementOp>());
+LogicalResult KernelFormer::place(ArrayRef<StatementOp> statements,
+                                  bool explains) {
+  kernels.clear();
   for (StatementOp statement : statements) {
     Cost cost = measure(statement);
     costs[statement] = std::move(cost);
@@ -508,18 +525,23 @@ LogicalResult KernelFormer::run(OperatorOp op) {
       continue;
     }
     refusal = {};
-    if (needsPlainLoops(statement))
+    if (explains && needsPlainLoops(statement))
       remarkRefusal(statement.getLoc(), statement.getName(), "scan",
                     "'" + statement.getName() + "' runs in plain loops: " +
                         Recurrence::match(statement)->findObstacle());
     // Statistics that must be stored can still share one pass over their data.
     const Cost &cost = costs.at(statement);
     bool mayJoin = isOutput(statement) || (cost.reduces && !cost.isProduct);
-    if ((!isOutput(statement) && tryInline(statement)) ||
-        (mayJoin && !kernels.empty() && tryJoin(statement, kernels.back())))
+    if (settled.contains(statement))
+      refuse(settled.lookup(statement));
+    else if ((!isOutput(statement) && tryInline(statement)) ||
+             (mayJoin && !kernels.empty() &&
+              tryJoin(statement, kernels.back())))
       continue;
     refuse("its size and the next kernel's suit no one grid");
-    if (!kernels.empty())
+    if (cost.isProduct && !explains)
+      settled.try_emplace(statement, refusal);
+    if (explains && !kernels.empty())
       remarkRefusal(statement.getLoc(), statement.getName(), "fusion",
                     "'" + statement.getName() +
                         "' joins no later kernel: " + refusal);
@@ -530,12 +552,27 @@ LogicalResult KernelFormer::run(OperatorOp op) {
     kernel.rows.resize(kernel.shape.size(), true);
     add(statement, kernel, {getStoredInstance(statement)});
   }
+  return success();
+}
+
+/// What a statement costs depends on which products before it are stored, and
+/// that is decided after its own place. So a first round finds those.
+LogicalResult KernelFormer::run(OperatorOp op) {
+  auto statements = llvm::to_vector(op.getOps<StatementOp>());
+  for (StatementOp statement : statements)
+    if (!hasOpenSize(statement) && isReusedOperand(statement))
+      settled[statement] = "a reduction uses each of its elements many times";
+  if (failed(place(statements, /*explains=*/false)) ||
+      failed(place(statements, /*explains=*/true)))
+    return failure();
 
   Builder builder(op.getContext());
   for (auto [number, kernel] : llvm::enumerate(llvm::reverse(kernels)))
-    for (StatementOp statement : kernel.stored)
+    for (StatementOp statement : kernel.stored) {
       statement->setAttr(kKernelAttrName, builder.getI64IntegerAttr(
                                               static_cast<int64_t>(number)));
+      storeNarrow(statement);
+    }
   return success();
 }
 
