@@ -5,6 +5,17 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
+/// Whether a subscript weighs two dimensions as their merged one would, as
+/// `128*h + d` does.
+static bool areDigits(Value subscript, StringAttr major, StringAttr minor,
+                      const KernelFacts &facts) {
+  KernelBuilder builder(facts.kernel);
+  std::optional<LinearForm> form = expandIndex(subscript);
+  int64_t step = form ? form->terms.lookup(builder.getIota(minor)) : 0;
+  return step > 0 && form->terms.lookup(builder.getIota(major)) ==
+                         step * facts.get(minor).size;
+}
+
 Placement::Placement(ValueRange subscripts, ArrayRef<int64_t> shape,
                      ArrayRef<StringAttr> group, const KernelFacts &facts) {
   for (StringAttr dim : group) {
@@ -17,8 +28,11 @@ Placement::Placement(ValueRange subscripts, ArrayRef<int64_t> shape,
     int64_t position = llvm::find_if(subscripts, moves) - subscripts.begin();
     isPlain &= subscripts[position].getDefiningOp<IotaOp>() &&
                shape[position] == facts.get(dim).size;
-    isDense &=
-        positions.empty() || (isPlain && position == positions.back() + 1);
+    isDense &= positions.empty() ||
+               (isPlain && position == positions.back() + 1) ||
+               (position == positions.back() &&
+                areDigits(subscripts[position], group[positions.size() - 1],
+                          dim, facts));
     positions.push_back(position);
   }
 }
@@ -43,7 +57,8 @@ bool mlir::kgen::isFetchable(ValueRange subscripts, MemRefType type,
   if (std::exchange(last->terms[builder.getIota(inner.back())], 0) != 1 ||
       !isAligned(last->constant) ||
       !llvm::all_of(llvm::make_second_range(last->terms), isAligned) ||
-      !isAligned(llvm::product_of(type.getShape().take_back(inner.size()))))
+      !isAligned(
+          llvm::product_of(type.getShape().drop_front(line.positions.front()))))
     return false;
   if (lines.isDense)
     return line.positions.front() + 2 - std::ssize(outer) <= kMaxRank;
