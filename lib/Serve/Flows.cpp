@@ -9,10 +9,11 @@ namespace kgen::serve {
 
 /// As many as a round of the search tries.
 constexpr int64_t trialsPerRound = 6;
+constexpr double leastCopyBytes = 64 << 10, mostCopyBytes = 256 << 20;
 
 /// Where a device's limits are unknown, the rates of these stand in for them.
 constexpr StringLiteral copyDefinition = R"json({
-  "name": "copy", "axes": {"N": 8388608},
+  "name": "copy", "axes": {"N": 32},
   "inputs": {"x": {"shape": ["N"], "dtype": "float32"}},
   "outputs": {"y": {"shape": ["N"], "dtype": "float32"}},
   "compute": ["y[n] = x[n]"]})json";
@@ -52,7 +53,7 @@ json::Object Flows::describeMachine() {
   std::call_once(machineFlag, [&] {
     Job probe{json::Object()};
     Command command = makeProbe(copyDefinition);
-    command.addAll({"--device=gpu", "--axis=N=32", "--no-time"});
+    command.addAll({"--device=gpu", "--no-time"});
     if (Error error = runStep("probe", command, probe, {options.isEnding}))
       machine["no_gpu"] = makePrintable(toString(std::move(error)));
     else
@@ -141,24 +142,28 @@ Error Flows::tune(const Request &request, Job &job, const Watch &watch) {
   return runStep("tuning", command, job, watch);
 }
 
-Error Flows::addRoofs(const Request &request, Job &job, const Watch &watch) {
-  StringRef device = request.getText("device");
+/// The copy moves as many bytes as the kernel, and so fits the same caches.
+static Error addRoofs(const Request &request, Job &job, const Watch &watch) {
   if (job.get("heuristic.time.peak_flops_per_second") != nullptr)
     return Error::success();
   job.set("step", "roofs");
-  if (!roofs.get(device)) {
-    Job probe{json::Object()};
-    for (auto [name, definition] : {std::pair("copy", copyDefinition),
-                                    std::pair("product", productDefinition)})
-      if (Error error =
-              runStep(name, makeProbe(definition).add("--device=" + device),
-                      probe, watch))
-        return error;
-    roofs[device.str()] = json::Object{
-        {"bytes_per_second", probe.get("copy.time.bytes_per_second")},
-        {"flops_per_second", probe.get("product.time.flops_per_second")}};
-  }
-  job.set("roofs", *roofs.get(device));
+  double bytes = job.get("heuristic.bytes").getAsNumber().value_or(0);
+  auto elements = static_cast<int64_t>(
+      std::clamp(bytes, leastCopyBytes, mostCopyBytes) / (2 * sizeof(float)));
+  std::string device = ("--device=" + request.getText("device")).str();
+  Command copy =
+      makeProbe(copyDefinition).add(device).add("--axis=N=" + Twine(elements));
+
+  Job probe{json::Object()};
+  if (Error error = runStep("copy", copy, probe, watch))
+    return error;
+  if (Error error = runStep("product", makeProbe(productDefinition).add(device),
+                            probe, watch))
+    return error;
+  job.set("roofs", json::Object{{"bytes_per_second",
+                                 probe.get("copy.time.bytes_per_second")},
+                                {"flops_per_second",
+                                 probe.get("product.time.flops_per_second")}});
   return Error::success();
 }
 
@@ -186,7 +191,7 @@ Error Flows::run(const Request &request, Job &job, const Watch &watch) {
   if (request.getCount("rounds") > 0 || request.has("cuda"))
     if (Error error = tune(request, job, watch))
       return error;
-  if (job.get("tuning") != nullptr && job.get("tuning.steps") != json::Array())
+  if (job.get("tuning.seconds") != job.get("tuning.heuristic_seconds"))
     if (Error error = runStep("tuned",
                               start().addFile("--schedule=", "schedule.mlir",
                                               job.getText("tuning.schedule")),

@@ -33,13 +33,10 @@ private:
   llvm::Error run(const Request &, Job &, const Watch &);
 
   llvm::Error tune(const Request &, Job &, const Watch &);
-  llvm::Error addRoofs(const Request &, Job &, const Watch &);
 
   const ServeOptions &options;
   std::once_flag machineFlag;
   llvm::json::Object machine;
-  /// By device. Only the thread of the runs touches them.
-  llvm::json::Object roofs;
 };
 
 } // namespace kgen::serve

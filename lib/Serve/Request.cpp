@@ -100,20 +100,22 @@ static Error checkWord(const Member &member, const json::Value &value) {
   if (word && word->size() <= mostWordBytes && !word->contains('\0') &&
       Regex(member.detail).match(*word))
     return Error::success();
-  return badInput("cannot take " + makePrintable(printJson(value), 100) + ". " +
+  return badInput("'" + member.name + "' cannot take " +
+                  makePrintable(printJson(value), 100) + ". " +
                   member.description);
 }
 
 static Error check(const Member &member, const json::Value &value) {
-  auto demand = [](bool isMet, const Twine &what) {
-    return isMet ? Error::success() : badInput("must be " + what);
+  auto demand = [&](bool isMet, const Twine &what) {
+    return isMet ? Error::success()
+                 : badInput("the " + member.name + " must be " + what);
   };
   std::optional<StringRef> text = value.getAsString();
   switch (member.form) {
   case Form::Input:
   case Form::File:
     if (text && text->trim().empty())
-      return badInput("it is empty");
+      return badInput("the " + member.name + " is empty");
     return demand(text.has_value(), "a string");
   case Form::Choice:
     return demand(text && is_contained(split(member.detail, ' '), *text),
@@ -154,7 +156,7 @@ Expected<Request> Request::read(const json::Value &value, Names required,
     if (each.getAsNull())
       continue;
     if (Error error = check(getMember(name), each))
-      return withContext("the " + name, std::move(error));
+      return error;
     members[name.str()] = each;
   }
   for (StringRef name : required)

@@ -37,7 +37,7 @@ def main(out, history=None):
         page = browser.new_page(viewport={"width": 1360, "height": 1400}, device_scale_factor=1.5)
         page.goto(served.url)
         picture = Image.open(io.BytesIO(take(page, history is not None)))
-    picture.convert("RGB").quantize(256, dither=Image.Dither.NONE).save(out, optimize=True)
+    picture.convert("RGB").quantize(256, Image.Quantize.MAXCOVERAGE, dither=Image.Dither.NONE).save(out, optimize=True)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import pytest
 from mcp import Client, StdioServerParameters
-from serving_support import children, is_alive, wait_for
+from serving_support import SCALE_KERNEL, children, is_alive, wait_for
 from tuning_support import BIN, SCALE, schedule
 
 DEFINITION = json.dumps(SCALE)
@@ -63,6 +63,13 @@ def test_an_assistant_defines_runs_and_schedules():
         assert "right, against float64" in tried and "the given schedule" in tried
         assert any("the heuristic" in line for line in lines)
         assert '"q"' in await call("try_schedule", fails=True, schedule=schedule("kgen.tile %k [q = 8]"), **common)
+
+    converse(talk)
+
+
+def test_an_assistant_lifts_cuda():
+    async def talk(_, call):
+        assert "3.0 * x[i]" in await call("define", cuda=SCALE_KERNEL, axes=["n=256"], device="cpu")
 
     converse(talk)
 

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 from playwright.sync_api import expect
-from serving_support import Served, open_browser
+from serving_support import SCALE_KERNEL, Served, open_browser
 from tuning_support import HANG, SCALE
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
@@ -64,7 +64,7 @@ def test_from_words_to_a_tuned_kernel(page, server, tmp_path):
         page.goto(served.url)
         expect(page.locator("#machine")).to_contain_text("Model: small")
         press(page, "Find references")
-        expect(page.locator("#ask-messages")).to_contain_text("it is empty")
+        expect(page.locator("#ask-messages")).to_contain_text("the prompt is empty")
 
         field(page, "prompt").fill(prompt)
         press(page, "Find references")
@@ -142,6 +142,7 @@ def test_with_no_model(page):
         expect(page.locator("#references-hint")).to_contain_text("There is no model")
         press(page, "Use")
         expect(page.locator("#origin")).to_contain_text("not fitted to your words")
+        expect(page.locator("#findings")).to_contain_text("Worked example")
         softmax = field(page, "definition").input_value()
         press(page, "Bring back")
         expect(field(page, "definition")).to_have_value(mine)
@@ -159,3 +160,37 @@ def test_with_no_model(page):
         expect(card(page, "Correctness")).to_contain_text("Right")
         expect(card(page, "Speedup")).to_contain_text("The emulator has no times")
         expect(page.locator("#history li")).to_have_count(2)
+
+
+def test_from_cuda(page):
+    with Served() as served:
+        page.goto(served.url)
+        expect(page.locator("#machine")).to_contain_text("No model")
+        page.get_by_text("As CUDA").click()
+        unparsable = SCALE_KERNEL.replace("threadIdx.x;", "threadIdx.x")
+        field(page, "cuda").fill(unparsable)
+        press(page, "Lift")
+        expect(page.locator("#ask-messages")).to_contain_text(re.compile(r"kernel\.cu:2:\d+: .*expected ';'"))
+        page.reload()
+        expect(field(page, "cuda")).to_have_value(unparsable)
+
+        field(page, "cuda").fill(SCALE_KERNEL)
+        page.get_by_text("Sizes and launch").click()
+        field(page, "axes").fill("n = 4096")
+        press(page, "Lift")
+        expect(page.locator("#origin")).to_have_text("Lifted from your kernel")
+        run_on(page, "cpu", rounds=0)
+        expect(card(page, "Correctness")).to_contain_text("It agrees with your kernel")
+        expect(card(page, "CUDA baseline")).to_contain_text("Your kernel, as host C++")
+        expect(card(page, "Speedup")).to_contain_text("which says nothing about a GPU")
+        expect(card(page, "Kernel")).to_contain_text("by the heuristic's schedule")
+
+        field(page, "definition").fill(field(page, "definition").input_value().replace("3.0", "4.0"))
+        run_on(page, "cpu")
+        expect(page.locator("#state")).to_have_text("failed")
+        expect(card(page, "Correctness")).to_contain_text("not shown that it agrees with your kernel")
+
+        page.get_by_text("Tune the source as it is").click()
+        press(page, "Tune as source")
+        expect(card(page, "Kernel")).to_contain_text("Your source, on CPU")
+        expect(page.locator("#stage")).to_contain_text("__global__ void triple")

@@ -69,7 +69,7 @@ def test_bodies_are_limited(served):
 @pytest.mark.parametrize(
     ("kind", "members", "cause"),
     [
-        ("search", {"prompt": " \n"}, "the prompt: it is empty"),
+        ("search", {"prompt": " \n"}, "the prompt is empty"),
         ("search", {}, "the prompt is missing"),
         ("search", {"prompt": "add", "source": "folder"}, "no member 'source'"),
         ("check", {"definition": SCALE}, "must be a string"),
@@ -77,8 +77,8 @@ def test_bodies_are_limited(served):
         ("run", {"definition": DEFINITION, "device": "cpu --outputs=y"}, "one of gpu, cpu, emulator"),
         ("run", {"definition": DEFINITION, "device": "cpu", "rounds": 21}, "from 0 to 20"),
         ("run", {"definition": DEFINITION, "device": "cpu", "ask_model": True}, "there is no model"),
-        ("lift", {"cuda": SCALE_KERNEL, "block": "--help"}, "the block: cannot take"),
-        ("lift", {"cuda": SCALE_KERNEL, "axes": ["n=1\n-o"]}, "the axes: cannot take"),
+        ("lift", {"cuda": SCALE_KERNEL, "block": "--help"}, "'block' cannot take"),
+        ("lift", {"cuda": SCALE_KERNEL, "axes": ["n=1\n-o"]}, "'axes' cannot take"),
         ("other", {}, "no such kind"),
     ],
 )

@@ -25,9 +25,9 @@ target_link_options(KGenPage PRIVATE
   LINKER:-z,defs,--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map)
 add_dependencies(kgen-serve KGenPage)
 
-set_target_properties(KGenPage PROPERTIES BUILD_RPATH $ORIGIN INSTALL_RPATH $ORIGIN/kgen)
-install(TARGETS KGenPage LIBRARY DESTINATION lib)
 # Each release of cpp-httplib has an ABI of its own, so an installation brings the one that it needs.
 file(REAL_PATH ${httplib_LINK_LIBRARIES} library)
 string(REGEX MATCH "^[0-9]+\\.[0-9]+" abi ${httplib_VERSION})
+set_target_properties(KGenPage PROPERTIES INSTALL_RPATH $ORIGIN/kgen BUILD_WITH_INSTALL_RPATH ON)
+install(TARGETS KGenPage LIBRARY DESTINATION lib)
 install(FILES ${library} DESTINATION lib/kgen RENAME libcpp-httplib.so.${abi})

@@ -15,6 +15,9 @@ function pending(run, steps, failure = "Not measured") {
   return run.state === "failed" && label ? card("bad", failure) : card("idle", "Not measured");
 }
 
+const countKernels = ({ kernels, target }) =>
+  `${count(Object.keys(kernels).length, "kernel")} for ${target === "cpu" ? "the CPU" : target}`;
+
 function describeKernel(run) {
   const seconds = getSeconds(run);
   if (isSourceRun(run)) {
@@ -23,12 +26,12 @@ function describeKernel(run) {
   }
   if (!run.explanation) return pending(run, { explanation: "Compiling…" }, "Refused");
   const report = getTimed(run) ?? run.check;
-  const kernels = report && `${count(Object.keys(report.kernels).length, "kernel")} for ${report.target === "cpu" ? "the CPU" : report.target}`;
+  const kernels = report && countKernels(report);
   if (!seconds) return card("good", "Compiled", kernels && `${kernels}, not timed.`);
-  if (run.state === "running" && run.step === "tuning")
-    return card("busy", "Tuning…", `${duration(seconds)} untuned. ${count(getTrials(run).length, "schedule")} timed.`);
+  if (run.state === "running" && run.step === "tuning" && run.request.rounds > 0)
+    return card("busy", "Tuning…", `${duration(seconds)} untuned; ${getTrials(run).length} timed.`);
   if (!run.tuned?.time) return card("good", duration(seconds), `${kernels}, by the heuristic's schedule.`);
-  const gain = run.tuning.steps.reduce((product, step) => product * step.gain, 1);
+  const gain = run.tuning.heuristic_seconds / run.tuning.seconds;
   return card("good", duration(seconds), `${kernels}. Tuning gained ${factor(gain)}.`);
 }
 
@@ -38,27 +41,30 @@ function describeBaseline(run) {
   if (device === "emulator") return card("idle", "Not measured", "The emulator has no times.");
   if (device === "cpu") {
     const what = cuda ? "Your kernel, as host C++, takes" : "Plain loops take";
-    return card("idle", "Not measured", "It needs a GPU.", main?.seconds && `${what} ${duration(main.seconds)} on the CPU.`);
+    const standIn = main?.seconds && `${what} ${duration(main.seconds)} on the CPU.`;
+    return card("idle", "Not measured", "It needs a GPU.", standIn);
   }
   if (!main) return pending(run, { [cuda ? "tuning" : "heuristic"]: "Timing…" });
-  const rest = others.map(({ name, seconds }) => `${name}: ${duration(seconds)}.`);
+  const rest = others.map(({ name, seconds, note }) => `${name}, for ${note}: ${duration(seconds)}.`);
   if (!main.seconds) return card("warn", "Not measured", sentence(main.note), rest);
-  return card("good", duration(main.seconds), cuda ? "Your own kernel." : "Naive: a thread for each element.", rest);
+  return card("good", duration(main.seconds), cuda ? "Your own kernel." : "A naive kernel.", rest);
 }
 
 function describeCorrectness(run) {
-  if (isSourceRun(run))
-    return run.tuning ? card("good", "Agrees", "With your own kernel.") : pending(run, { tuning: "Comparing…" }, "Failed");
+  if (isSourceRun(run)) {
+    if (!run.tuning) return pending(run, { tuning: "Comparing…" }, "Failed");
+    return card("good", "Agrees", "With your own kernel.");
+  }
   const check = (run.tuned ?? run.check)?.check;
   if (!check) return pending(run, { check: "Checking…" }, "Failed");
   if (check.verdict === "wrong") return card("bad", "Wrong", sentence(check.fault));
-  if (check.verdict === "inconclusive") return card("warn", "Inconclusive", "Most elements are too ill-conditioned to judge.");
+  if (check.verdict === "inconclusive") return card("warn", "Inconclusive", "Most elements are ill-conditioned.");
 
   const outputs = Object.values(check.outputs);
   const checked = count(outputs.reduce((sum, output) => sum + output.checked, 0), "element");
   const extent = outputs.some((output) => output.sampled) ? `A sample of ${checked}` : `All ${checked}`;
-  const used = percent(Math.max(0, ...outputs.map((output) => output.tolerance_used)));
-  const details = `${extent} match float64, within ${used} of the tolerance.`;
+  const used = Math.max(0, ...outputs.map((output) => output.tolerance_used));
+  const details = `${extent} match float64${used >= 0.01 ? `, within ${percent(used)} of the tolerance` : ""}.`;
   if (!run.request.cuda) return card("good", "Right", details);
   if (run.tuning) return card("good", "Right", details, "It agrees with your kernel.");
   if (isUnfinished(run)) return card("busy", "Comparing…", details);
@@ -72,9 +78,10 @@ function describeSpeedup(run) {
   if (baselines.length === 0) return pending(run, { [cuda ? "tuning" : "heuristic"]: "Timing…" });
   const [main, ...others] = baselines.filter(({ seconds }) => seconds);
   if (!main) return card("warn", "Not measured", sentence(baselines[0].note));
-  const rest = others.map(({ name, speedup }) => `${factor(speedup)} over ${name}.`);
+  const rest = others.map(({ name, speedup, note }) => `${factor(speedup)} over ${name}, for ${note}.`);
+  const where = device === "gpu" ? "" : cuda ? " as host C++, which says nothing about a GPU" : ", on the CPU";
   const tone = main.speedup < 1 ? "warn" : "good";
-  return card(tone, factor(main.speedup), `Over ${main.name}, on the ${device.toUpperCase()}.`, rest);
+  return card(tone, factor(main.speedup), `Over ${main.name}${where}.`, rest);
 }
 
 const CARDS = [
@@ -85,7 +92,10 @@ const CARDS = [
 ];
 
 export const describeCards = (run) =>
-  CARDS.map(([title, describe, purpose]) => ({ title, ...(run ? describe(run) : card("idle", "No run yet", purpose)) }));
+  CARDS.map(([title, describe, purpose]) => ({
+    title,
+    ...(run ? describe(run) : card("idle", "No run yet", purpose)),
+  }));
 
 export const drawCard = ({ title, tone, value, details }) =>
   html(

@@ -1,6 +1,7 @@
 // A run's code at each stage, and its downloads. The server compiles a stage when it is first asked for.
 
 import { getStage } from "./api.js";
+import { colour } from "./colour.js";
 import { byId, fill, html, message, smallButton, update } from "./dom.js";
 import { isSourceRun } from "./figures.js";
 import { duration, factor } from "./format.js";
@@ -18,38 +19,25 @@ const STAGES = [
 ];
 const UNRUN_PTX = "The PTX for an H100, by the heuristic's schedule. This run was on the CPU, so it has not been run.";
 
-const TOKENS =
-  /(?<comment>\/\/.*)|(?<string>"[^"\n]*")|(?<value>[%@$][\w.$#]+)|(?<operation>\b[a-z_]\w*(?:\.[\w:]+)+)|(?<number>\b\d[\w.]*)/g;
-const MOST_COLOURED = 150_000;
-
-function colour(text) {
-  if (text.length > MOST_COLOURED) return text;
-  const fragment = document.createDocumentFragment();
-  let end = 0;
-  for (const { 0: token, index, groups } of text.matchAll(TOKENS)) {
-    fragment.append(text.slice(end, index), html("span", { class: Object.keys(groups).find((name) => groups[name]) }, token));
-    end = index + token.length;
-  }
-  fragment.append(text.slice(end));
-  return fragment;
-}
-
 function describeTuning({ steps, parameters, ending, notes = [] }) {
-  const describe = (step) => `${duration(step.old_seconds)} → ${duration(step.new_seconds)}, ${factor(step.gain)}: ${step.description}`;
+  const describe = (step) =>
+    `${duration(step.old_seconds)} → ${duration(step.new_seconds)}, ${factor(step.gain)}: ${step.description}`;
   const choices = Object.entries(parameters).map(([name, value]) => `  ${name} = ${value}`);
   return [...steps.map(describe), `Tuning ended: ${ending}.`, ...notes, "", "Parameters", ...choices].join("\n");
 }
 
 /** A tab has its `text` at hand, or else is a stage. */
 function getTabs(run) {
-  const toTab = ([id, label, hint]) => ({ id, label, hint: id === "ptx" && run.request.device === "cpu" ? UNRUN_PTX : hint });
+  const written = (id, label, hint, text) => (text ? [{ id, label, hint, text }] : []);
+  const stages = STAGES.map(([id, label, hint]) => ({ id, label, hint }));
+  if (run.request.device === "cpu") stages.at(-1).hint = UNRUN_PTX;
   return [
-    run.explanation && { id: "explanation", label: "Summary", hint: "What the kernels do, before any tuning.", text: run.explanation },
-    run.tuning?.source && { id: "source", label: "CUDA", hint: "The tuned source.", text: run.tuning.source },
-    ...(run.explanation ? STAGES.map(toTab) : []),
-    run.tuning && { id: "steps", label: "Steps", hint: "What tuning won, and its parameters.", text: describeTuning(run.tuning) },
-    run.log.length > 0 && { id: "log", label: "Log", hint: "What the tools said.", text: run.log.join("\n") },
-  ].filter(Boolean);
+    ...written("explanation", "Summary", "What the kernels do, before any tuning.", run.explanation),
+    ...written("source", "CUDA", "The tuned source.", run.tuning?.source),
+    ...(run.explanation ? stages : []),
+    ...written("steps", "Steps", "What tuning won, and its parameters.", run.tuning && describeTuning(run.tuning)),
+    ...written("log", "Log", "What the tools said.", run.log.join("\n")),
+  ];
 }
 
 function getDownloads(run) {
@@ -105,7 +93,8 @@ export function drawCode(run) {
   if (tabs.length === 0) return;
   const tab = tabs.find(({ id }) => id === chosen) ?? tabs[0];
   const bar = byId("stages");
-  update(bar, tabs.map(({ id }) => id), () => tabs.map(({ id, label }) => html("button", { role: "tab", value: id }, label)));
+  const labels = tabs.map(({ id, label }) => [id, label]);
+  update(bar, labels, () => labels.map(([value, label]) => html("button", { role: "tab", value }, label)));
   for (const button of bar.children) {
     button.ariaSelected = button.value === tab.id;
     button.onclick = () => {
@@ -117,8 +106,9 @@ export function drawCode(run) {
   drawTab(run, tab);
 
   const name = (run.check ?? run.tuning)?.name ?? "kernel";
+  const drawButton = ([label, suffix, getBlob]) => smallButton(label, () => download(`${name}.${suffix}`, getBlob));
   update(byId("downloads"), [run.id, run.state, run.step], () => [
     html("span", { class: "quiet" }, "Download"),
-    getDownloads(run).map(([label, suffix, getBlob]) => smallButton(label, () => download(`${name}.${suffix}`, getBlob))),
+    getDownloads(run).map(drawButton),
   ]);
 }

@@ -12,8 +12,11 @@ const HINTS = {
   emulator: "The emulator checks the GPU's code, but times and tunes nothing. It is slow, so keep the sizes small.",
 };
 
-/** The user's kernel is the baseline only of a definition that came from it. */
-const isLifted = () => draft.mode === "cuda" && draft.source?.cuda !== undefined;
+/** What the definition came from. The user's kernel is the baseline only of a definition that was lifted. */
+function getOrigin() {
+  if (draft.mode === "words") return { prompt: draft.prompt.trim() || null };
+  return draft.source?.cuda ? getCuda() : {};
+}
 
 async function start(request, hasModel) {
   fill(byId("run-messages"));
@@ -43,7 +46,6 @@ export function setUpConfirm(machine) {
     Object.assign(document.querySelector("option[value=gpu]"), { disabled: true, text: "GPU (none here)" });
     if (draft.device === "gpu") change({ device: "cpu" });
   }
-  const getOrigin = () => (isLifted() ? getCuda() : { prompt: (draft.mode === "words" && draft.prompt.trim()) || null });
   byId("confirm").onclick = () => start({ definition: draft.definition, ...getOrigin() }, hasModel);
   byId("tune-source").onclick = () => start({ ...getCuda(), macros: toList(draft.macros) }, hasModel);
   onChange(draw);

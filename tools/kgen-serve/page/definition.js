@@ -21,19 +21,33 @@ function describeOrigin() {
 const fold = (title, hint, text) =>
   html("details", {}, html("summary", {}, `${title} `, html("span", { class: "quiet" }, hint)), html("pre", {}, text));
 
+/** One message for the checks that differ only in their sizes. */
+function drawChecks(checks, passed) {
+  const groups = Object.groupBy(checks, ({ verdict, against }) => `${verdict} against ${against}`);
+  return Object.entries(groups).map(([finding, group]) => {
+    const sizes = group.map((check) => check.sizes).join("; ");
+    const tone = passed && group[0].verdict === "right" ? "good" : "warn";
+    return message(tone, sentence(sizes ? `${finding}, at ${sizes}` : finding));
+  });
+}
+
+function drawOmission({ field, assumed }) {
+  return message("warn", sentence(`the request gives no ${field}${assumed && `; the model chose: ${assumed}`}`));
+}
+
+function drawExample({ sizes, text }) {
+  return Object.assign(fold("Worked example", "Is this what you mean?", `${sizes}\n${text}`.trim()), { open: true });
+}
+
 function drawFindings({ checks, missing, notes, rounds, example, passed }) {
   const faults = rounds.filter(({ fault }) => fault).map(({ round, fault }) => `Round ${round}: ${fault}`);
-  const describe = ({ verdict, against, sizes }) => sentence(`${verdict} against ${against}${sizes && `, at ${sizes}`}`);
-  const assume = ({ field, assumed }) => sentence(`the request gives no ${field}${assumed && `; the model chose: ${assumed}`}`);
-  const worked = example && fold("Worked example", "Is this what you mean?", `${example.sizes}\n${example.text}`.trim());
-  if (worked) worked.open = true;
   return [
-    checks.map((check) => message(passed && check.verdict !== "inconclusive" ? "good" : "warn", describe(check))),
-    missing.map((omission) => message("warn", assume(omission))),
+    drawChecks(checks, passed),
+    missing.map(drawOmission),
     // The tool's advice on its own flags is of no use here.
     notes.filter((note) => !/ --\w/.test(note)).map((note) => message("idle", sentence(note))),
     faults.length > 0 && fold("Sent back to the model", count(faults.length, "time"), faults.join("\n\n")),
-    worked,
+    example && drawExample(example),
   ];
 }
 

@@ -13,7 +13,8 @@ export function getBaselines(run) {
   const convert = (name, { seconds, speedup, note }) => ({ name, seconds: seconds?.median, speedup, note });
   const others = Object.entries(libraries).map((entry) => convert(...entry));
   const timed = others.filter(({ seconds }) => seconds);
-  if (!run.request.cuda) return naive ? [convert(run.request.device === "gpu" ? "a naive kernel" : "plain loops", naive), ...timed] : [];
+  const naiveName = run.request.device === "gpu" ? "a naive kernel" : "plain loops";
+  if (!run.request.cuda) return naive ? [convert(naiveName, naive), ...timed] : [];
   if (!run.tuning) return [];
   const { original_seconds: seconds, speedup, original: note } = run.tuning;
   return [{ name: "your kernel", seconds, speedup, note }, ...timed];

@@ -19,11 +19,16 @@ function drawHit(hit, hasModel) {
     const others = draft.picks.filter((id) => id !== hit.id);
     change({ picks: pick.checked ? [...others, hit.id] : others });
   };
-  const use = () => replace({ definition: hit.text, source: { origin: "library", text: hit.text } });
+  const use = () => {
+    replace({ definition: hit.text, source: { origin: "library", text: hit.text } });
+    if (!draft.task) startTask("check", { definition: hit.text });
+  };
   const summary = html("summary", {}, html("div", {}, name, drawLink(hit)), html("code", {}, hit.snippet));
-  const preview = html("details", {}, summary, html("p", { class: "quiet" }, hit.description), html("pre", {}, hit.text));
-  if (hit.is_definition && hasModel) preview.append(smallButton("Use as it is", use));
-  return html("li", { class: "hit" }, hasModel && pick, preview, hit.is_definition && !hasModel && smallButton("Use", use));
+  const description = html("p", { class: "quiet" }, hit.description);
+  const preview = html("details", {}, summary, description, html("pre", {}, hit.text));
+  if (!hasModel) return html("li", { class: "hit" }, preview, hit.is_definition && smallButton("Use", use));
+  if (hit.is_definition) preview.append(smallButton("Use as it is", use));
+  return html("li", { class: "hit" }, pick, preview);
 }
 
 function getHint(hasModel) {

@@ -2,12 +2,13 @@
 
 import { follow, get, isUnfinished, post } from "./api.js";
 import { describeCards, drawCard } from "./cards.js";
-import { drawCurve, drawRoofline } from "./charts.js";
 import { drawCode } from "./code.js";
+import { drawCurve } from "./curve.js";
 import { byId, fill, html, message, update } from "./dom.js";
 import { change, draft, replace } from "./draft.js";
 import { DEVICES, STATE_TONES, duration } from "./format.js";
 import { getCudaFields } from "./launch.js";
+import { drawRoofline } from "./roofline.js";
 
 const HISTORY_MILLISECONDS = 2000;
 
@@ -32,6 +33,8 @@ function drawHeading(run) {
   Object.assign(byId("reuse"), { hidden: !run || isUnfinished(run), onclick: () => reuse(run) });
 }
 
+const caption = (title, unit) => html("h3", {}, title, html("span", { class: "quiet" }, unit));
+
 function draw(run) {
   drawHeading(run);
   const cards = describeCards(run);
@@ -42,8 +45,8 @@ function draw(run) {
     run?.warning && message("warn", run.warning),
     run?.state === "interrupted" && message("warn", "The server stopped before this run had finished."),
   ]);
-  update(byId("curve"), key, () => [html("h3", {}, "Tuning curve"), drawCurve(run)]);
-  update(byId("roofline"), key, () => [html("h3", {}, "Roofline"), drawRoofline(run)]);
+  update(byId("curve"), key, () => [caption("Tuning curve", "time"), drawCurve(run)]);
+  update(byId("roofline"), key, () => [caption("Roofline", "FLOP/s"), drawRoofline(run)]);
   drawCode(run);
 }
 
@@ -62,7 +65,8 @@ function drawEntry(run) {
     [DEVICES[device], seconds && duration(seconds), when].map((text) => html("span", { class: "quiet" }, text || "")),
     html("span", { class: `badge ${STATE_TONES[state]}` }, state),
   );
-  const remove = html("button", { class: "forget", "aria-label": "Remove from the history", onclick: () => forget(id).catch(showError) }, "×");
+  const remove = html("button", { class: "forget", "aria-label": "Remove from the history" }, "×");
+  remove.onclick = () => forget(id).catch(showError);
   remove.disabled = isUnfinished(run);
   return html("li", {}, open, remove);
 }

@@ -35,11 +35,13 @@ export async function followTask() {
   const progress = html("span", {}, TASKS[kind].label);
   const cancel = () => post(`jobs/${id}/cancel`).catch((error) => showError(kind, error.message));
   fill(box, message("busy", progress, smallButton("Cancel", cancel)));
+  box.scrollIntoView({ behavior: "smooth", block: "nearest" });
   try {
     let job;
     for await (job of follow(id)) fill(progress, job.log.at(-1) ?? TASKS[kind].label);
     fill(box);
     if (job.define) takeOutcome(job);
+    if (kind === "lift") byId("as-source").open = job.state === "failed";
     if (job.state === "failed") showError(kind, job.define?.error ?? job.error);
     else if (job.state !== "done") fill(box, message("warn", sentence(job.state)));
   } catch (error) {
@@ -55,7 +57,7 @@ export async function startTask(kind, request) {
     change({ task: { kind, id: (await post(`start/${kind}`, request)).id } });
   } catch (error) {
     change({ task: null });
-    return showError(draft.mode === "words" && kind === "write" ? "search" : kind, error.message);
+    return showError(kind, error.message);
   }
   await followTask();
 }
