@@ -3,6 +3,7 @@
 
 #include "Dealer.h"
 #include "Heuristics.h"
+#include "mlir/Analysis/SliceAnalysis.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -66,10 +67,22 @@ static std::optional<Slide> matchSlide(ReadOp read, size_t position,
   return Slide{dims[0], dims[1]};
 }
 
+/// Whether data says where the kernel writes. Its reads are then searches.
+static bool scatters(KernelOp kernel) {
+  SetVector<Operation *> slice;
+  BackwardSliceOptions options;
+  options.omitBlockArguments = options.inclusive = true;
+  for (WriteOp write : kernel.getOps<WriteOp>())
+    for (Value subscript : write.getSubscripts())
+      (void)getBackwardSlice(subscript, &slice, options);
+  return llvm::any_of(slice, llvm::IsaPred<ReadOp>);
+}
+
 /// The slides of the read that has most, the fastest in memory first.
 static SmallVector<Slide> findSlides(const KernelFacts &facts) {
   if (!facts.getInnermost() || !facts.getInnermost()->isRow ||
-      !facts.reuse.empty() || llvm::any_of(facts.dims, [](const DimFacts &dim) {
+      !facts.reuse.empty() || scatters(facts.kernel) ||
+      llvm::any_of(facts.dims, [](const DimFacts &dim) {
         return dim.isOutput && !dim.isRow;
       }))
     return {};

@@ -35,13 +35,22 @@ static IotaOp findRowIndex(Value subscript) {
 
 StringAttr mlir::kgen::getContiguousDim(Value memory, ValueRange subscripts) {
   ArrayRef<int64_t> shape = cast<MemRefType>(memory.getType()).getShape();
-  for (auto [size, subscript] : llvm::reverse(llvm::zip(shape, subscripts)))
-    if (size != 1) {
-      if (IotaOp row = findRowIndex(subscript))
-        return row.getDim();
-      return getDims(subscript).empty() ? StringAttr()
-                                        : getDims(subscript).front();
-    }
+  for (size_t last = shape.size(); last-- > 0;) {
+    if (shape[last] == 1)
+      continue;
+    if (IotaOp row = findRowIndex(subscripts[last]))
+      return row.getDim();
+    // A gather within a row also varies with the indices that choose the row.
+    ArrayRef<StringAttr> dims = getDims(subscripts[last]);
+    const StringAttr *own = llvm::find_if(dims, [&](StringAttr dim) {
+      return llvm::none_of(subscripts.take_front(last), [&](Value earlier) {
+        return earlier.getDefiningOp<IotaOp>() && hasDim(earlier, dim);
+      });
+    });
+    return own != dims.end() ? *own
+           : dims.empty()    ? StringAttr()
+                             : dims.front();
+  }
   return {};
 }
 

@@ -59,7 +59,7 @@ static int64_t countLineThreads(KernelOp kernel, double lines) {
 /// else hides the wait for memory.
 static Schedule chooseSerialSchedule(const KernelFacts &facts,
                                      const DimFacts &scanned, double lines) {
-  constexpr int64_t kAhead = 32;
+  int64_t ahead = lines < 2 * kWarp + 1 ? 64 : 32;
   Schedule schedule;
   const DimFacts &inner = *facts.getInnermost();
   int64_t vector = inner.getVectorWidth(kVectorBytes), threads = 1;
@@ -69,8 +69,7 @@ static Schedule chooseSerialSchedule(const KernelFacts &facts,
       vector /= 2;
     threads = spread(schedule, inner, most, 1, vector);
   }
-  spread(schedule, scanned, 1, kAhead / vector,
-         &inner == &scanned ? vector : 1);
+  spread(schedule, scanned, 1, ahead / vector, &inner == &scanned ? vector : 1);
   for (const DimFacts &dim : llvm::reverse(facts.dims))
     if (dim.isRow && !schedule.threads.contains(dim.name) && threads < most)
       threads *= spread(schedule, dim, most / threads, 1, 1);

@@ -10,11 +10,11 @@ using namespace mlir::kgen;
 using Term = StatementBuilder::Term;
 
 /// So many comparisons take a GPU about as long as a launch does.
-constexpr double kFewComparisons = 1 << 26;
+constexpr double kFewComparisons = 1 << 23;
 /// Counting within a run this long costs no more than a merge.
-constexpr int64_t kShortRun = 256;
+constexpr int64_t kShortRun = 128;
 /// Merging more runs at once searches more, but saves launches.
-constexpr int64_t kWays = 4, kWaysOfFewEntries = 32;
+constexpr int64_t kWays = 4, kWaysOfFewEntries = 64;
 constexpr double kFewEntries = 1 << 16;
 
 IndexRanges EntrySorter::extend(ArrayRef<IndexRange> others) const {
@@ -46,6 +46,17 @@ EntryList EntrySorter::read(SmallVector<Value> tensors, Value length) {
   return {length, tensors.size(), [=, this](ValueRange row, Value position) {
             return load(tensors, row, position);
           }};
+}
+
+EntryList EntrySorter::store(const EntryList &list) {
+  SmallVector<Value> tensors;
+  for (size_t word : llvm::seq(list.words))
+    tensors.push_back(builder.store(
+        name + ".entries", extend({{"entry", list.length}}),
+        [&](ValueRange at) {
+          return list.get(at.drop_back(), builder.wrap(at.back()))[word];
+        }));
+  return read(tensors, list.length);
 }
 
 /// Gives a tensor for each word. A later word is the least among the entries
@@ -101,9 +112,12 @@ EntryList EntrySorter::findGroupMinima(const EntryList &list, Value groups,
   auto getMember = [&](ValueRange row, ValueRange group, Integer member) {
     return std::pair(list.get(row, member * groups + group.front()), Value());
   };
-  return read(findLeast(".groups", list.words, IndexRange{"group", groups},
-                        {"member", builder.constant(members)}, getMember),
-              groups);
+  SmallVector<Value> least =
+      findLeast(".groups", list.words, IndexRange{"group", groups},
+                {"member", builder.constant(members)}, getMember);
+  for (Value word : least)
+    word.getDefiningOp()->setAttr(kStoredAttrName, builder.getUnitAttr());
+  return read(least, groups);
 }
 
 /// Scatters entries into a new list, whose every position gets one.
@@ -181,27 +195,42 @@ Integer EntrySorter::search(const EntryList &list, ValueRange row,
 EntryList EntrySorter::mergeRuns(const EntryList &list, int64_t run, Value ways,
                                  Value kept) {
   IndexRange entries{"entry", list.length};
+  int64_t few = getConstantIntValue(ways).value_or(kWays + 1);
   return move(list, entries, kept, [&](ValueRange row, ValueRange at) {
     Integer position = builder.wrap(at[0]), merged = builder.wrap(ways) * run;
     Integer first = position.apply<FloorDivOp>(merged) * merged;
     Entry entry = list.get(row, position);
-    Value smaller =
-        builder.reduce(Combiner::Sum, {"run", ways}, [&](Integer way) {
-          return Term{search(list, row, first + way * run, run, entry)};
-        });
-    return std::pair(entry, Value(first + smaller));
+    auto countIn = [&](Integer way) {
+      return Term{search(list, row, first + way * run, run, entry)};
+    };
+    if (few > kWays)
+      return std::pair(
+          entry,
+          Value(first + builder.reduce(Combiner::Sum, {"run", ways}, countIn)));
+    // One thread takes a few runs, and need not search the entry's own.
+    Integer rank = first + position.apply<ModOp>(run);
+    for (int64_t other : llvm::seq<int64_t>(1, few))
+      rank =
+          rank +
+          countIn((position.apply<FloorDivOp>(run) + other).apply<ModOp>(ways))
+              .value;
+    return std::pair(entry, Value(rank));
   });
 }
 
 EntryList EntrySorter::sort(const EntryList &list, Value count) {
   int64_t length = getExpectedSize(list.length);
   double entries = countRows() * static_cast<double>(length);
-  if (length <= 2 * kShortRun ||
-      entries * static_cast<double>(length) <= kFewComparisons)
+  double pairs = entries * static_cast<double>(length);
+  if (pairs <= kFewComparisons)
     return sortRuns(list, list.length, count);
+  // Each entry is now read so often that it had better be ready.
+  EntryList sorted = store(list);
+  if (length <= 2 * kShortRun)
+    return sortRuns(sorted, list.length, count);
 
   int64_t run = kShortRun;
-  EntryList sorted = sortRuns(list, builder.constant(run), list.length);
+  sorted = sortRuns(sorted, builder.constant(run), list.length);
   for (int64_t ways = entries <= kFewEntries ? kWaysOfFewEntries : kWays;
        run * ways < length; run *= ways)
     sorted = mergeRuns(sorted, run, builder.constant(ways), list.length);

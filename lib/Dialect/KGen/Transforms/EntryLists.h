@@ -48,6 +48,7 @@ private:
 
   Integer isLess(const Entry &a, const Entry &b);
   Entry load(ArrayRef<Value> tensors, ValueRange row, ValueRange others);
+  EntryList store(const EntryList &list);
   EntryList read(SmallVector<Value> tensors, Value length);
   SmallVector<Value> findLeast(const Twine &suffix, size_t words,
                                ArrayRef<IndexRange> own, IndexRange among,

@@ -12,6 +12,7 @@
 #include "KGen/Dialect/KGen/Utils/Recurrence.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/KGen/Utils/Scans.h"
+#include "KGen/Dialect/KGen/Utils/StatementBuilder.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "RoundedStatements.h"
 #include "llvm/ADT/SmallBitVector.h"
@@ -560,7 +561,9 @@ LogicalResult KernelFormer::place(ArrayRef<StatementOp> statements,
 LogicalResult KernelFormer::run(OperatorOp op) {
   auto statements = llvm::to_vector(op.getOps<StatementOp>());
   for (StatementOp statement : statements)
-    if (!hasOpenSize(statement) && isReusedOperand(statement))
+    if (statement->hasAttr(kStoredAttrName))
+      settled[statement] = "it is a step of a sort, which many elements read";
+    else if (!hasOpenSize(statement) && isReusedOperand(statement))
       settled[statement] = "a reduction uses each of its elements many times";
   if (failed(place(statements, /*explains=*/false)) ||
       failed(place(statements, /*explains=*/true)))

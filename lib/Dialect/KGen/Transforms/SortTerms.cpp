@@ -4,9 +4,12 @@
 #include "SortTerms.h"
 
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
+#include "KGen/Dialect/KGen/IR/RangeOps.h"
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/StatementBuilder.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "mlir/Dialect/Utils/StaticValueUtils.h"
+#include "mlir/IR/TypeUtilities.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -17,6 +20,11 @@ constexpr double kShortestRow = 64;
 /// With more rows for each place than this, the sums are few and long, and a
 /// wide copy of the base is small beside the terms.
 constexpr double kMostRowsPerPlace = 8;
+/// Some places get very many rows, as common words do. So a run is cut at each
+/// multiple of this, and its later pieces are added up side by side.
+constexpr int64_t kPiece = 32;
+/// What a loop over part of a run should expect.
+constexpr int64_t kUsualRun = 4;
 
 namespace {
 
@@ -30,7 +38,12 @@ public:
 private:
   SmallVector<Value> getIndices(Value row, ValueRange columns);
   Value buildKey(Value row);
+  void buildRuns(StringRef name);
+  Value readRow(Integer rank, ValueRange columns);
+  Value addUp(Integer count, Value range, function_ref<Value(Integer)> read);
+  Value buildPiece(Integer piece, ValueRange columns);
   Value buildSum(Integer first, ValueRange columns);
+  Value buildSent(Integer rank, ValueRange columns, Type type);
 
   ScatterOp scatter;
   StatementOp statement;
@@ -39,7 +52,13 @@ private:
   SmallVector<bool> isColumnSubscript, isColumnIndex;
   IndexRanges columnRanges;
   SmallVector<Value> rowSizes, placeSizes;
-  Value rows, terms, order, lengths;
+  Value rows, terms, order;
+  /// For each rank, how many rows its run has from there on; negated unless the
+  /// run starts there, and 0 if its place is out of range.
+  Value lengths;
+  Value pieces;
+  /// Open sizes.
+  Value fewRows, fewPieces;
 };
 
 } // namespace
@@ -106,22 +125,95 @@ Value TermSorter::buildKey(Value row) {
   return isSmall ? builder.convert(key, builder.getI32Type()) : Value(key);
 }
 
-/// Most runs have one row, so that one stays out of the loop. Beyond a run, the
-/// subscript -1 keeps a tile from reading rows for nothing.
+void TermSorter::buildRuns(StringRef name) {
+  IndexRange byRow{"row", rows};
+  StatementOp keys = builder.define(
+      name + ".key", byRow, [&](ValueRange at) { return buildKey(at[0]); });
+  Value positions =
+      ArgSortOp::create(builder, keys.getType().clone(builder.getI64Type()),
+                        (name + ".order").str(), keys, Value());
+  order = builder.store(name + ".row", byRow, [&](ValueRange at) {
+    return builder.load(positions, at);
+  });
+  Value sorted = builder.store(name + ".place", byRow, [&](ValueRange at) {
+    return builder.convert(builder.load(keys, builder.load(order, at)),
+                           builder.getI64Type());
+  });
+  auto getKey = [&](Value rank) {
+    return builder.wrap(builder.load(sorted, rank));
+  };
+  auto startsRun = [&](Integer rank) {
+    return rank.equals(0) |
+           getKey(rank).compare(CmpIPredicate::ne, Value(getKey(rank - 1)));
+  };
+  lengths = builder.store(name + ".length", byRow, [&](ValueRange at) {
+    Integer rank = builder.wrap(at[0]);
+    Value next = builder.reduce(Combiner::Min, {"later", rows}, [&](Integer j) {
+      return StatementBuilder::Term{j, (j > rank) & startsRun(j)};
+    });
+    Integer left = builder.wrap(next).min(rows) - rank;
+    return (getKey(rank) > -1)
+        .select(startsRun(rank).select(left, Value(left * -1)), 0);
+  });
+}
+
+/// A rank of -1 reads nothing.
+Value TermSorter::readRow(Integer rank, ValueRange columns) {
+  Integer row = builder.wrap(builder.load(order, Value(rank)));
+  return builder.load(terms, getIndices((rank > -1).select(row, -1), columns));
+}
+
+/// Adds `read` of the numbers below `count`. It gets a number far below zero
+/// where a tile overhangs, and so touches no memory.
+Value TermSorter::addUp(Integer count, Value range,
+                        function_ref<Value(Integer)> read) {
+  return builder.reduce(Combiner::Sum, {"next", range}, [&](Integer next) {
+    Integer counts = next < count;
+    return StatementBuilder::Term{read(counts.select(next, INT32_MIN)), counts};
+  });
+}
+
+/// The rows of a piece that belong to a run from before it.
+Value TermSorter::buildPiece(Integer piece, ValueRange columns) {
+  Integer first = piece * kPiece;
+  Integer left = builder.wrap(builder.load(lengths, Value(first))) * -1;
+  return addUp(left.min(kPiece), fewRows,
+               [&](Integer next) { return readRow(first + next, columns); });
+}
+
+/// Most runs have one row, so that one stays out of the loops.
 Value TermSorter::buildSum(Integer first, ValueRange columns) {
   Integer length = builder.wrap(builder.load(lengths, Value(first)));
-  auto read = [&](Integer offset, Integer isInRun) {
-    Integer row = builder.wrap(builder.load(order, Value(first + offset)));
-    return builder.load(terms, getIndices(isInRun.select(row, -1), columns));
+  Integer piece = first.apply<FloorDivOp>(kPiece) + 1;
+  Integer own = length.min(piece * kPiece - first);
+  Value sum = readRow((length > 0).select(first, -1), columns);
+  auto add = [&](Value more) {
+    sum = arith::getReductionOp(scatter.getKind(), builder, builder.getLoc(),
+                                sum, more);
   };
-  Value head = read(builder.constant(0), length > 0);
-  Integer others = length - 1;
-  Value rest = builder.reduce(Combiner::Sum, {"next", rows}, [&](Integer next) {
-    Integer isInRun = next < others;
-    return StatementBuilder::Term{read(next + 1, isInRun), isInRun};
-  });
-  return arith::getReductionOp(scatter.getKind(), builder, builder.getLoc(),
-                               head, rest);
+  add(addUp(own - 1, fewRows,
+            [&](Integer next) { return readRow(first + next + 1, columns); }));
+  add(addUp((length - own + (kPiece - 1)).apply<FloorDivOp>(kPiece), fewPieces,
+            [&](Integer next) {
+              SmallVector<Value> subscripts = columns;
+              subscripts.insert(subscripts.begin(), piece + next);
+              return builder.load(pieces, subscripts);
+            }));
+  return sum;
+}
+
+/// The first row of a run sends its sum, and the others nothing.
+Value TermSorter::buildSent(Integer rank, ValueRange columns, Type type) {
+  Value sum = builder.convert(buildSum(rank, columns), type);
+  SmallVector<Value> subscripts =
+      builder.evaluate(*statement.getBody(),
+                       getIndices(builder.load(order, Value(rank)), columns));
+  subscripts.erase(subscripts.begin());
+  Value &keyed = subscripts[llvm::find(isColumnSubscript, false) -
+                            isColumnSubscript.begin()];
+  keyed = (builder.wrap(builder.load(lengths, Value(rank))) > 0)
+              .select(builder.wrap(keyed), -1);
+  return SendOp::create(builder, type, sum, subscripts);
 }
 
 static bool holdsZeros(Value tensor) {
@@ -133,50 +225,28 @@ static bool holdsZeros(Value tensor) {
 void TermSorter::run() {
   StringRef name = statement.getName();
   rows = builder.multiply(rowSizes);
-  IndexRange byRow{"row", rows};
+  fewRows = OpenSizeOp::create(builder, builder.getI64Type(),
+                               builder.constant(kUsualRun));
+  fewPieces =
+      OpenSizeOp::create(builder, builder.getI64Type(), builder.constant(1));
   terms = builder.define(
       name + ".term", getIndexRanges(statement), [&](ValueRange at) {
         return builder.evaluate(*statement.getBody(), at).front();
       });
-  StatementOp keys = builder.define(
-      name + ".key", byRow, [&](ValueRange at) { return buildKey(at[0]); });
-  order = ArgSortOp::create(builder, keys.getType().clone(builder.getI64Type()),
-                            (name + ".order").str(), keys, Value());
-  auto getKey = [&](Value rank) {
-    return builder.wrap(builder.convert(
-        builder.load(keys, builder.load(order, rank)), builder.getI64Type()));
-  };
-  auto startsRun = [&](Integer rank) {
-    return rank.equals(0) |
-           getKey(rank).compare(CmpIPredicate::ne, Value(getKey(rank - 1)));
-  };
+  buildRuns(name);
 
-  // A run's length stands at its start, and 0 elsewhere.
-  lengths = builder.define(name + ".length", byRow, [&](ValueRange at) {
-    Integer rank = builder.wrap(at[0]);
-    Value next = builder.reduce(Combiner::Min, {"later", rows}, [&](Integer j) {
-      return StatementBuilder::Term{j, (j > rank) & startsRun(j)};
-    });
-    return (startsRun(rank) & (getKey(rank) > -1))
-        .select(builder.wrap(next).min(rows) - rank, 0);
-  });
-
-  bool assigns = holdsZeros(scatter.getBase());
   IndexRanges ranges = columnRanges;
-  ranges.insert(ranges.begin(), byRow);
+  ranges.insert(
+      ranges.begin(),
+      {"piece", (builder.wrap(rows) + (kPiece - 1)).apply<FloorDivOp>(kPiece)});
+  pieces = builder.store(name + ".piece", ranges, [&](ValueRange at) {
+    return buildPiece(builder.wrap(at[0]), at.drop_front());
+  });
+  bool assigns = holdsZeros(scatter.getBase());
+  Type sent = getElementTypeOrSelf(assigns ? scatter.getBase() : terms);
+  ranges.front() = {"row", rows};
   Value sums = builder.define(name, ranges, [&](ValueRange at) {
-    Value sum = buildSum(builder.wrap(at[0]), at.drop_front());
-    if (assigns)
-      sum = builder.convert(sum, scatter.getType().getElementType());
-    SmallVector<Value> subscripts = builder.evaluate(
-        *statement.getBody(),
-        getIndices(builder.load(order, at[0]), at.drop_front()));
-    subscripts.erase(subscripts.begin());
-    Value &keyed = subscripts[llvm::find(isColumnSubscript, false) -
-                              isColumnSubscript.begin()];
-    keyed = (builder.wrap(builder.load(lengths, at[0])) > 0)
-                .select(builder.wrap(keyed), -1);
-    return SendOp::create(builder, sum.getType(), sum, subscripts);
+    return buildSent(builder.wrap(at[0]), at.drop_front(), sent);
   });
   scatter.getSourceMutable().assign(sums);
   scatter.setDistinct(true);

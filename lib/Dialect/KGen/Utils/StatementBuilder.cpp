@@ -71,6 +71,14 @@ StatementOp StatementBuilder::define(const Twine &name,
   return statement;
 }
 
+StatementOp StatementBuilder::store(const Twine &name,
+                                    ArrayRef<IndexRange> ranges,
+                                    ElementFn element) {
+  StatementOp statement = define(name, ranges, element);
+  statement->setAttr(kStoredAttrName, getUnitAttr());
+  return statement;
+}
+
 StatementOp StatementBuilder::fill(const Twine &name,
                                    ArrayRef<IndexRange> ranges, Type type,
                                    int64_t value) {

@@ -8,6 +8,9 @@
 
 namespace mlir::kgen {
 
+/// On a statement that its author would rather have stored than recomputed.
+constexpr StringLiteral kStoredAttrName = "kgen.stored";
+
 /// An index that is yet to be made.
 struct IndexRange {
   StringRef name;
@@ -41,6 +44,9 @@ public:
 
   StatementOp define(const Twine &name, ArrayRef<IndexRange> ranges,
                      ElementFn element);
+  /// The same, but it will be stored.
+  StatementOp store(const Twine &name, ArrayRef<IndexRange> ranges,
+                    ElementFn element);
   /// A statement with the same integer, converted to `type`, everywhere.
   StatementOp fill(const Twine &name, ArrayRef<IndexRange> ranges, Type type,
                    int64_t value = 0);
