@@ -14,6 +14,8 @@ kgen_tablegen(Dialect/KGen/IR/KernelOps.td ${ops})
 kgen_tablegen(Dialect/KGen/IR/RangeOps.td ${ops})
 kgen_tablegen(Dialect/KGen/IR/ScanOps.td ${ops})
 kgen_tablegen(Dialect/KGen/IR/ProgramOps.td ${ops})
+kgen_tablegen(Dialect/KGen/IR/CallOps.td ${ops})
+kgen_tablegen(Dialect/KGen/Transforms/CallPasses.td .h.inc "-gen-pass-decls -name KGenCall")
 kgen_tablegen(Dialect/KGen/Transforms/Passes.td .h.inc "-gen-pass-decls -name KGen")
 kgen_tablegen(Dialect/KGen/Transforms/Expansions.td .h.inc "-gen-pass-decls -name KGenExpansion")
 

@@ -28,7 +28,9 @@ struct kgen_graph {
 
 static Error checkDevice(const kgen_call &call, int32_t device) {
   auto describe = [](int32_t ordinal) {
-    return ordinal == KGEN_CPU ? "the CPU" : "GPU " + std::to_string(ordinal);
+    return ordinal == KGEN_CPU        ? "the CPU"
+           : ordinal == KGEN_EMULATOR ? "the emulator"
+                                      : "GPU " + std::to_string(ordinal);
   };
   if (call.device == device)
     return Error::success();

@@ -17,23 +17,38 @@ struct LoadedProgram : LoadedPlan {
   mlir::kgen::ProgramCache::Entry cached;
 };
 
-/// What tells one definition's loaded programs apart.
-struct ProgramKey {
-  int32_t device;
-  std::string schedule;
-  std::vector<int64_t> staticAxes;
-
-  auto operator<=>(const ProgramKey &) const = default;
-};
-
 /// Lets `use` work on a copy of the definition, at the sizes in `options`.
 llvm::Error withSizes(kgen_definition &definition, const kgen_options &options,
                       llvm::function_ref<llvm::Error(mlir::ModuleOp)> use);
 
-/// The device's options, with the given schedule or else a tuning record's.
-llvm::Expected<mlir::kgen::CompileOptions>
-getCompileOptions(mlir::ModuleOp sized, const kgen_options &options,
-                  std::function<void(llvm::StringRef)> onWarning = {});
+/// A copy of a definition that is fitted to a call's sizes and views. The
+/// definition's mutex must be held for as long as it lives.
+class Request {
+public:
+  static llvm::Expected<Request> create(kgen_definition &definition,
+                                        const kgen_options &options);
+
+  /// What tells one definition's programs apart.
+  std::string getKey();
+
+  /// Gives the device's options, with the given schedule or else a tuning
+  /// record's, and leaves the module ready to compile with them.
+  llvm::Expected<mlir::kgen::CompileOptions>
+  prepare(std::function<void(llvm::StringRef)> onWarning = {});
+
+  /// The values that the compiled plan takes in this call.
+  std::vector<int64_t> getAxes(const Plan &plan) const;
+
+  mlir::OwningOpRef<mlir::ModuleOp> module;
+  /// Its axes include the strides that the views leave open.
+  mlir::kgen::ResolvedSizes sizes;
+
+private:
+  int32_t device = KGEN_CPU;
+  std::string schedule;
+};
+
+llvm::Expected<std::unique_ptr<Device>> openDevice(int32_t ordinal);
 
 /// These two last as long as the process.
 llvm::Expected<Device &> getDevice(int32_t ordinal);
@@ -47,8 +62,7 @@ struct kgen_definition {
   std::optional<kgen::capi::SignatureView> signature;
   /// Guards the context and the programs.
   std::mutex mutex;
-  std::map<kgen::capi::ProgramKey,
-           std::shared_ptr<const kgen::capi::LoadedProgram>>
+  std::map<std::string, std::shared_ptr<const kgen::capi::LoadedProgram>>
       programs;
 };
 

@@ -2,12 +2,12 @@
 
 #include "Internal.h"
 #include "KGen/Compiler/Registration.h"
-#include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Emulator/Emulator.h"
+
 #include "KGen/Frontend/Frontend.h"
 #include "KGen/Runtime/CpuDevice.h"
 #include "KGen/Runtime/Error.h"
 #include "KGen/Runtime/GpuDevice.h"
-#include "KGen/Tune/Records.h"
 
 using namespace kgen;
 using namespace kgen::capi;
@@ -45,29 +45,12 @@ kgen_definition_get_signature(const kgen_definition *definition) {
   return &definition->signature->get();
 }
 
-static GivenSizes getGivenSizes(const kgen_options &options) {
-  GivenSizes given;
-  for (const kgen_axis &axis : ArrayRef(options.axes, options.axis_count))
-    given.axes.push_back({axis.name, axis.size});
-  for (const kgen_tensor &input : ArrayRef(options.inputs, options.input_count))
-    given.inputs.push_back(
-        {input.name, Shape(input.shape, input.shape + input.rank)});
-  return given;
-}
-
-static ProgramKey getKey(mlir::ModuleOp module, const kgen_options &options) {
-  ProgramKey key{options.device, options.schedule ? options.schedule : "", {}};
-  module.walk([&](AxisOp axis) {
-    if (!axis.getDynamic())
-      key.staticAxes.push_back(int64_t(axis.getSize()));
-  });
-  return key;
-}
-
-static Expected<std::unique_ptr<Device>> openDevice(int32_t device) {
-  if (device == KGEN_CPU)
+Expected<std::unique_ptr<Device>> capi::openDevice(int32_t ordinal) {
+  if (ordinal == KGEN_EMULATOR)
+    return std::make_unique<Emulator>();
+  if (ordinal == KGEN_CPU)
     return std::make_unique<CpuDevice>();
-  return GpuDevice::open(device);
+  return GpuDevice::open(ordinal);
 }
 
 Expected<Device &> capi::getDevice(int32_t ordinal) {
@@ -82,45 +65,20 @@ Expected<Device &> capi::getDevice(int32_t ordinal) {
   return *device;
 }
 
-Error capi::withSizes(kgen_definition &definition, const kgen_options &options,
-                      llvm::function_ref<Error(mlir::ModuleOp)> use) {
-  std::scoped_lock lock(definition.mutex);
-  OwnedModule module = definition.module->clone();
-  if (Error error = resolveSizes(*module, getGivenSizes(options)).takeError())
-    return error;
-  return use(*module);
-}
-
-Expected<CompileOptions>
-capi::getCompileOptions(mlir::ModuleOp sized, const kgen_options &options,
-                        std::function<void(llvm::StringRef)> onWarning) {
-  Expected<Device &> device = getDevice(options.device);
-  if (!device)
-    return device.takeError();
-  CompileOptions chosen = getDefaultOptions(*device);
-  chosen.schedule = options.schedule ? options.schedule : "";
-  chosen.onWarning = std::move(onWarning);
-  applyRecord(sized, *device, chosen);
-  return chosen;
-}
-
 static Expected<std::shared_ptr<const LoadedProgram>>
-compileAndLoad(mlir::ModuleOp module, const kgen_options &options,
-               std::string &warnings) {
-  Expected<CompileOptions> chosen =
-      getCompileOptions(module, options, [&](llvm::StringRef text) {
-        warnings += (text.rtrim() + "\n").str();
-      });
+compileAndLoad(Request &request, int32_t device, std::string &warnings) {
+  Expected<CompileOptions> chosen = request.prepare(
+      [&](llvm::StringRef text) { warnings += (text.rtrim() + "\n").str(); });
   if (!chosen)
     return chosen.takeError();
   auto loaded = std::make_shared<LoadedProgram>();
-  loaded->device = options.device;
+  loaded->device = device;
   if (Error error =
-          getCache().compile(module, *chosen).moveInto(loaded->cached))
+          getCache().compile(*request.module, *chosen).moveInto(loaded->cached))
     return error;
   const Program &program = loaded->cached->program;
   loaded->plan = program.plan;
-  if (Error error = load(program, llvm::cantFail(getDevice(options.device)))
+  if (Error error = load(program, llvm::cantFail(getDevice(device)))
                         .moveInto(loaded->code))
     return error;
   return loaded;
@@ -130,31 +88,29 @@ kgen_status kgen_operator_create(kgen_definition *definition,
                                  const kgen_options *options,
                                  kgen_operator **result) {
   std::scoped_lock lock(definition->mutex);
-  // Resolving overwrites the defaults, which the next call needs.
-  OwnedModule module = definition->module->clone();
-  Expected<ResolvedSizes> sizes =
-      resolveSizes(*module, getGivenSizes(*options));
-  if (!sizes)
-    return report(sizes.takeError());
+  Expected<Request> request = Request::create(*definition, *options);
+  if (!request)
+    return report(request.takeError());
 
   std::shared_ptr<const LoadedProgram> &loaded =
-      definition->programs[getKey(*module, *options)];
+      definition->programs[request->getKey()];
   std::string warnings;
   if (!loaded)
-    if (Error error =
-            compileAndLoad(*module, *options, warnings).moveInto(loaded))
+    if (Error error = compileAndLoad(*request, options->device, warnings)
+                          .moveInto(loaded))
       return report(std::move(error));
 
-  Expected<int64_t> workspaceBytes =
-      getWorkspaceBytes(loaded->plan, sizes->dynamicAxes);
+  std::vector<int64_t> axes = request->getAxes(loaded->plan);
+  Expected<int64_t> workspaceBytes = getWorkspaceBytes(loaded->plan, axes);
   if (!workspaceBytes)
     return report(workspaceBytes.takeError());
 
-  auto *op = new kgen_operator{SignatureView(std::move(sizes->signature)),
-                               sizes->dynamicAxes,
-                               loaded,
-                               warnings,
-                               {}};
+  auto *op =
+      new kgen_operator{SignatureView(std::move(request->sizes.signature)),
+                        axes,
+                        loaded,
+                        warnings,
+                        {}};
   op->info = {op->signature.get(), *workspaceBytes,
               loaded->cached->program.schedule.c_str(), op->warnings.c_str(),
               loaded->cached->key.c_str()};
@@ -173,4 +129,27 @@ kgen_status kgen_operator_run(const kgen_operator *op,
                               void *stream) {
   return report(run(op->loaded->plan, *op->loaded->code, op->dynamicAxes,
                     arguments, workspace, stream));
+}
+
+static Error waitFor(int32_t ordinal, Stream stream) {
+  Expected<Device &> device = getDevice(ordinal);
+  if (!device)
+    return device.takeError();
+  auto *gpu = dynamic_cast<GpuDevice *>(&*device);
+  if (!gpu)
+    return Error::success();
+  // A stream of its own keeps this thread from waiting for other threads' work.
+  std::unique_ptr<GpuDevice> waiter;
+  std::unique_ptr<Marker> end;
+  if (Error error = gpu->openSibling().moveInto(waiter))
+    return error;
+  if (Error error = gpu->mark(stream).moveInto(end))
+    return error;
+  if (Error error = end->holdBack(waiter->getStream()))
+    return error;
+  return waiter->synchronize();
+}
+
+kgen_status kgen_stream_wait(int32_t device, void *stream) {
+  return report(waitFor(device, stream));
 }

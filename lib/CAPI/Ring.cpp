@@ -2,9 +2,7 @@
 
 #include "Internal.h"
 #include "KGen/Compiler/Rings.h"
-#include "KGen/Emulator/Emulator.h"
 #include "KGen/Runtime/Error.h"
-#include "KGen/Runtime/GpuDevice.h"
 
 using namespace kgen;
 using namespace mlir::kgen;
@@ -56,20 +54,12 @@ struct kgen_ring_registry {
   std::vector<std::string> names = registry.getNames();
 };
 
-static Expected<std::unique_ptr<Device>> openRingDevice(int32_t device) {
-  if (device == KGEN_EMULATOR)
-    return std::make_unique<Emulator>();
-  if (device == KGEN_CPU)
-    return std::make_unique<CpuDevice>();
-  return GpuDevice::open(device);
-}
-
 kgen_status kgen_ring_compile(kgen_definition *definition,
                               const kgen_options *options,
                               const char *const *resident,
                               int32_t resident_count,
                               kgen_ring_program **result) {
-  Expected<std::unique_ptr<Device>> device = openRingDevice(options->device);
+  Expected<std::unique_ptr<Device>> device = capi::openDevice(options->device);
   if (!device)
     return report(device.takeError());
   CompileOptions how = getDefaultOptions(**device);
@@ -125,7 +115,7 @@ kgen_status kgen_ring_launch(const kgen_ring_program *program,
   }
   if (uint32_t(options->when_full) > KGEN_RING_DROP)
     return report(badInput("a full queue can only block, reject or drop"));
-  Expected<std::unique_ptr<Device>> device = openRingDevice(program->device);
+  Expected<std::unique_ptr<Device>> device = capi::openDevice(program->device);
   if (!device)
     return report(device.takeError());
   auto ring = program->program.launch(

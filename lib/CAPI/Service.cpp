@@ -27,14 +27,15 @@ kgen_status kgen_service_submit(kgen_service *service,
                                 kgen_definition *definition,
                                 const kgen_options *options,
                                 kgen_pending **result) {
-  return report(withSizes(
-      *definition, *options, [&](mlir::ModuleOp sized) -> llvm::Error {
-        Expected<CompileOptions> chosen = getCompileOptions(sized, *options);
-        if (!chosen)
-          return chosen.takeError();
-        *result = new kgen_pending{service->submit(sized, *chosen), {}};
-        return llvm::Error::success();
-      }));
+  std::scoped_lock lock(definition->mutex);
+  Expected<Request> request = Request::create(*definition, *options);
+  if (!request)
+    return report(request.takeError());
+  Expected<CompileOptions> chosen = request->prepare();
+  if (!chosen)
+    return report(chosen.takeError());
+  *result = new kgen_pending{service->submit(*request->module, *chosen), {}};
+  return KGEN_OK;
 }
 
 static void show(const CachedProgram &cached, kgen_cache_visitor *visit,

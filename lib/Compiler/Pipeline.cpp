@@ -4,6 +4,7 @@
 
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/Accel/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Transforms/CallPasses.h"
 #include "KGen/Dialect/KGen/Transforms/Expansions.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/Ring/Transforms/Passes.h"
@@ -24,6 +25,7 @@ static void addCleanup(OpPassManager &passes) {
 
 static void addLinalgStage(OpPassManager &passes) {
   passes.addPass(createConvertKGenToLinalgPass());
+  passes.addPass(createApplyViewsPass());
   passes.addPass(createExpandZeroPointsPass());
   OpPassManager &kernels = passes.nest<KernelOp>();
   // The algebra needs one op a generic, and equal values to be one value.
@@ -42,6 +44,7 @@ static void addLinalgStage(OpPassManager &passes) {
 }
 
 static void addTileStage(OpPassManager &passes, const Target &target) {
+  passes.addPass(createBoundSizesPass());
   passes.addPass(createConvertLinalgToTilePass());
   OpPassManager &kernels = passes.nest<KernelOp>();
   // Ranges are known once blocks have numbers and loops their final bounds.
@@ -80,6 +83,7 @@ static void addStage(OpPassManager &passes, Stage stage,
   switch (stage) {
   case Stage::KGen:
     passes.addPass(createSpecialize());
+    passes.addPass(createFoldBroadcastsPass());
     return passes.addPass(createChoosePrecision());
   case Stage::Kernels:
     // A scatter may need a sort, whose own scatters need nothing more.

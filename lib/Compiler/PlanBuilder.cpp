@@ -3,6 +3,7 @@
 #include "PlanBuilder.h"
 
 #include "KGen/Conversion/Passes.h"
+#include "KGen/Dialect/KGen/IR/CallOps.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Dialect/KGen/IR/ElementTypes.h"
 #include "KGen/Dialect/KGen/IR/KGenAttrs.h"
@@ -21,20 +22,28 @@ using ::kgen::Operand;
 using ::kgen::Size;
 using ::kgen::TensorSpec;
 
-/// The dynamic sizes of a view are the tensor's, in order.
-static std::vector<Size> getView(ArrayRef<int64_t> shape, RankedTensorType type,
-                                 const TensorSpec &spec) {
+/// The sizes or strides that a kernel sees in a tensor whose dimensions it has
+/// joined. The dynamic ones are the tensor's, in order.
+static std::vector<Size> getView(ArrayRef<int64_t> seen, ArrayRef<int64_t> own,
+                                 ArrayRef<Size> values) {
   std::vector<Size> view;
-  const int64_t *next = type.getShape().begin();
-  for (int64_t size : shape) {
-    if (ShapedType::isStatic(size)) {
-      view.emplace_back(size);
+  const int64_t *next = own.begin();
+  for (int64_t number : seen) {
+    if (ShapedType::isStatic(number)) {
+      view.emplace_back(number);
       continue;
     }
-    next = std::find(next, type.getShape().end(), size);
-    view.push_back(spec.shape[next++ - type.getShape().begin()]);
+    next = std::find(next, own.end(), number);
+    view.push_back(values[next++ - own.begin()]);
   }
   return view;
+}
+
+/// Null unless the type is that of a view.
+static StridedLayoutAttr getLayout(Type type) {
+  auto tensor = dyn_cast<RankedTensorType>(type);
+  return tensor ? dyn_cast_or_null<StridedLayoutAttr>(tensor.getEncoding())
+                : nullptr;
 }
 
 static ::kgen::PixelBox getPixelBox(tile::PixelWalkAttr walk,
@@ -138,9 +147,22 @@ private:
     TensorSpec spec{name.str(), *type, {}, element == value.getType()};
     if (!spec.isScalar && failed(readShape(value, spec.shape)))
       return failure();
+    if (StridedLayoutAttr layout = getLayout(value.getType()))
+      readLayout(layout, spec);
     operands[value] = {kind, static_cast<unsigned>(list.size())};
     list.push_back(std::move(spec));
     return success();
+  }
+
+  void readLayout(StridedLayoutAttr layout, TensorSpec &spec) {
+    auto &dynamicAxes = plan.signature.dynamicAxes;
+    spec.isAligned = layout.getOffset() == 0;
+    for (auto [position, stride] : llvm::enumerate(layout.getStrides())) {
+      bool isOpen = ShapedType::isDynamic(stride);
+      spec.strides.push_back(isOpen ? Size::axis(dynamicAxes.size()) : stride);
+      if (isOpen)
+        dynamicAxes.push_back(getStrideName(spec.name, position));
+    }
   }
 
   LogicalResult readShape(Value tensor, std::vector<Size> &shape) {
@@ -196,11 +218,16 @@ private:
       return emitError(value.getLoc(),
                        "a kernel takes only tensors, scalar inputs and sizes");
     launch.parameters.emplace_back(operand->second);
+    auto passDynamic = [&](ArrayRef<int64_t> numbers, ArrayRef<Size> values) {
+      for (auto [number, given] : llvm::zip_equal(numbers, values))
+        if (ShapedType::isDynamic(number))
+          launch.parameters.emplace_back(given);
+    };
+    const TensorSpec &spec = plan.getSpec(operand->second);
     if (auto type = dyn_cast<RankedTensorType>(value.getType()))
-      for (auto [dim, size] :
-           llvm::enumerate(plan.getSpec(operand->second).shape))
-        if (type.isDynamicDim(dim))
-          launch.parameters.emplace_back(size);
+      passDynamic(type.getShape(), spec.shape);
+    if (StridedLayoutAttr layout = getLayout(value.getType()))
+      passDynamic(layout.getStrides(), spec.strides);
     return success();
   }
 
@@ -216,9 +243,9 @@ private:
                          : nullptr;
       auto type =
           tensor ? dyn_cast<RankedTensorType>(tensor.getType()) : nullptr;
-      auto view = kernel.getArgAttrOfType<DenseI64ArrayAttr>(
-          index, tile::kViewAttrName);
-      ArrayRef<int64_t> shape = view   ? view.asArrayRef()
+      auto seen = kernel.getArgAttrOfType<TypeAttr>(index, tile::kViewAttrName);
+      auto view = seen ? dyn_cast<MemRefType>(seen.getValue()) : nullptr;
+      ArrayRef<int64_t> shape = view   ? view.getShape()
                                 : type ? type.getShape()
                                        : ArrayRef<int64_t>();
       if (!type || shape.size() != map.getBox().size() ||
@@ -228,8 +255,12 @@ private:
       ::kgen::TensorMapParameter parameter{operands[getMemory(tensor)],
                                            ::kgen::Shape(map.getBox()),
                                            map.getSwizzle()};
+      const TensorSpec &spec = plan.getSpec(parameter.tensor);
       if (shape != type.getShape())
-        parameter.view = getView(shape, type, plan.getSpec(parameter.tensor));
+        parameter.view = getView(shape, type.getShape(), spec.shape);
+      if (StridedLayoutAttr layout = getLayout(type); layout && view)
+        parameter.strides = getView(view.getStridesAndOffset().first,
+                                    layout.getStrides(), spec.strides);
       if (auto walk = kernel.getArgAttrOfType<tile::PixelWalkAttr>(
               index, tile::kPixelWalkAttrName))
         parameter.pixels = getPixelBox(walk, shape);

@@ -4,6 +4,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/Accel/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
+#include "KGen/Dialect/KGen/Transforms/CallPasses.h"
 #include "KGen/Dialect/KGen/Transforms/Expansions.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/Ring/Transforms/Passes.h"
@@ -33,6 +34,7 @@ void mlir::kgen::registerPasses() {
   registerTransformsPasses();
   registerKGenPasses();
   registerKGenExpansionPasses();
+  registerKGenCallPasses();
   tile::registerTilePasses();
   ring::registerRingPasses();
   accel::registerAccelPasses();

@@ -1,8 +1,15 @@
 #include "KGen/Conversion/KernelFunction.h"
 
 #include "KGen/Conversion/Bits.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 
 using namespace mlir;
+
+/// Those of a dense tensor follow from its sizes.
+static SmallVector<int64_t> getGivenStrides(MemRefType memref) {
+  return kgen::isDense(memref) ? SmallVector<int64_t>()
+                               : kgen::getStrides(memref);
+}
 
 LLVM::LLVMFuncOp mlir::kgen::declareKernelFunction(KernelOp kernel,
                                                    unsigned addressSpace,
@@ -14,7 +21,11 @@ LLVM::LLVMFuncOp mlir::kgen::declareKernelFunction(KernelOp kernel,
     types.push_back(memref
                         ? builder.getType<LLVM::LLVMPointerType>(addressSpace)
                         : getBitsType(type));
-    types.append(memref ? memref.getNumDynamicDims() : 0, builder.getI64Type());
+    if (memref)
+      types.append(
+          memref.getNumDynamicDims() +
+              llvm::count(getGivenStrides(memref), ShapedType::kDynamic),
+          builder.getI64Type());
   }
   llvm::append_range(types, extra);
   auto function = LLVM::LLVMFuncOp::create(
@@ -31,18 +42,23 @@ void mlir::kgen::bindKernelArguments(
     function_ref<void(Value, Value)> onScalar,
     function_ref<void(Value, Memory)> onMemory) {
   const auto *parameter = function.getArguments().begin();
+  auto take = [&](ArrayRef<int64_t> numbers) {
+    SmallVector<Value> values;
+    for (int64_t number : numbers)
+      values.push_back(
+          ShapedType::isDynamic(number)
+              ? Value(*parameter++)
+              : Value(arith::ConstantIntOp::create(builder, number, 64)));
+    return values;
+  };
   for (Value argument : kernel.getBody()->getArguments()) {
     auto memref = dyn_cast<MemRefType>(argument.getType());
     if (!memref) {
       onScalar(argument, fromBits(builder, *parameter++, argument.getType()));
       continue;
     }
-    Memory memory{*parameter++, {}};
-    for (int64_t size : memref.getShape())
-      memory.sizes.push_back(
-          ShapedType::isDynamic(size)
-              ? Value(*parameter++)
-              : Value(arith::ConstantIntOp::create(builder, size, 64)));
-    onMemory(argument, std::move(memory));
+    // Braces evaluate in order.
+    onMemory(argument, Memory{*parameter++, take(memref.getShape()),
+                              take(getGivenStrides(memref))});
   }
 }

@@ -1,6 +1,7 @@
 #include "KGen/Runtime/Call.h"
 
 #include "KGen/Runtime/Error.h"
+#include "KGen/Runtime/Footprint.h"
 
 using namespace llvm;
 
@@ -38,7 +39,8 @@ static std::vector<Extent> getExtents(ArrayRef<TensorSpec> specs,
   std::vector<Extent> extents;
   for (auto [spec, address] : zip_equal(specs, addresses))
     if (!spec.isScalar)
-      extents.push_back({address, cantFail(spec.getByteSize(axes))});
+      extents.push_back(
+          cantFail(Footprint::get(spec, address, axes)).getExtent());
   return extents;
 }
 

@@ -1,6 +1,7 @@
 #include "KGen/Runtime/Execute.h"
 
 #include "KGen/Runtime/Error.h"
+#include "KGen/Runtime/Footprint.h"
 #include "llvm/Support/MathExtras.h"
 
 using namespace llvm;
@@ -14,23 +15,30 @@ static Error checkCount(StringRef what, size_t found, size_t needed) {
                   Twine(found));
 }
 
-static Error checkAlignment(const Twine &what, Address address) {
-  if (address % tensorAlignment == 0)
+static Error checkAlignment(const Twine &what, Address address,
+                            int64_t bytes = tensorAlignment) {
+  if (address % bytes == 0)
     return Error::success();
-  return badInput(what + " is not aligned to " + Twine(tensorAlignment) +
-                  " bytes");
+  return badInput(what + " is not aligned to " + Twine(bytes) + " bytes");
 }
 
-static Error checkTensors(StringRef what, ArrayRef<TensorSpec> specs,
-                          ArrayRef<uint64_t> values, ArrayRef<int64_t> axes) {
+/// Appends where each tensor lies. A scalar lies nowhere.
+static Error locateTensors(StringRef what, ArrayRef<TensorSpec> specs,
+                           ArrayRef<uint64_t> values, ArrayRef<int64_t> axes,
+                           SmallVectorImpl<Footprint> &footprints) {
   if (Error error = checkCount(what, values.size(), specs.size()))
     return error;
   for (auto [spec, value] : zip_equal(specs, values)) {
+    Footprint &own = footprints.emplace_back();
     if (spec.isScalar)
       continue;
-    if (Error error = spec.getShape(axes).takeError())
+    if (Error error = Footprint::get(spec, value, axes).moveInto(own))
       return error;
-    if (Error error = checkAlignment("'" + Twine(spec.name) + "'", value))
+    if (is_contained(own.shape, 0))
+      continue;
+    if (Error error =
+            checkAlignment("'" + Twine(spec.name) + "'", value,
+                           spec.isAligned ? tensorAlignment : own.elementBytes))
       return error;
   }
   return Error::success();
@@ -90,23 +98,21 @@ struct Resolver {
     TensorSpec spec = plan.getSpec(parameter.tensor);
     if (!parameter.view.empty())
       spec.shape = parameter.view;
-    Expected<Shape> shape = spec.getShape(bindings.axes);
-    if (!shape)
-      return shape.takeError();
-    TensorMap map{.address = getValue(parameter.tensor),
-                  .elementBytes = getByteSize(spec.type),
-                  .dims = Shape(reverse(*shape)),
+    spec.strides = parameter.strides;
+    Expected<Footprint> memory =
+        Footprint::get(spec, getValue(parameter.tensor), bindings.axes);
+    if (!memory)
+      return memory.takeError();
+    TensorMap map{.address = memory->address,
+                  .elementBytes = memory->elementBytes,
+                  .dims = Shape(reverse(memory->shape)),
+                  .strides = Shape(drop_begin(reverse(memory->strides))),
                   .box = Shape(reverse(parameter.box)),
                   .swizzle = parameter.swizzle};
     if (const std::optional<PixelBox> &pixels = parameter.pixels)
       map.pixels = {Shape(reverse(pixels->lowerCorner)),
                     Shape(reverse(pixels->upperCorner)),
                     Shape(reverse(pixels->steps))};
-    int64_t stride = map.elementBytes;
-    for (size_t dim = 1; dim < map.dims.size(); ++dim) {
-      stride *= map.dims[dim - 1];
-      map.strides.push_back(stride);
-    }
     return map;
   }
 
@@ -117,8 +123,12 @@ struct Resolver {
     const auto *operand = map ? &map->tensor : std::get_if<Operand>(&parameter);
     if (!operand || plan.getSpec(*operand).isScalar)
       return std::nullopt;
-    return Extent{getValue(*operand),
-                  cantFail(plan.getSpec(*operand).getByteSize(bindings.axes))};
+    Extent extent = cantFail(Footprint::get(plan.getSpec(*operand),
+                                            getValue(*operand), bindings.axes))
+                        .getExtent();
+    // A vector that holds the first element may start ahead of it.
+    auto lead = static_cast<int64_t>(extent.address % tensorAlignment);
+    return Extent{extent.address - lead, extent.bytes + lead};
   }
 };
 
@@ -131,39 +141,35 @@ Expected<int64_t> getWorkspaceBytes(const Plan &plan, ArrayRef<int64_t> axes) {
   return offsets->back();
 }
 
-static Error checkUpdates(const Signature &signature,
-                          const Bindings &bindings) {
-  auto getExtent = [&](const TensorSpec &spec, Address address) {
-    return Extent{address, cantFail(spec.getByteSize(bindings.axes))};
-  };
-  for (auto [output, address] :
-       zip_equal(signature.outputs, bindings.outputs)) {
-    if (!output.updates)
-      continue;
-    if (address != bindings.inputs[*output.updates])
+/// `footprints` has the inputs' and then the outputs'.
+static Error checkOutputs(const Signature &signature,
+                          ArrayRef<Footprint> footprints) {
+  for (auto [output, own] : zip_equal(
+           signature.outputs, footprints.drop_front(signature.inputs.size()))) {
+    if (output.updates && own.address != footprints[*output.updates].address)
       return badInput("'" + output.name +
                       "' is updated in place, so the output needs the input's "
                       "address");
-    for (auto [other, value] : zip_equal(
+    for (auto [other, theirs] : zip_equal(
              concat<const TensorSpec>(signature.inputs, signature.outputs),
-             concat<const uint64_t>(bindings.inputs, bindings.outputs)))
-      if (!other.isScalar && other.name != output.name &&
-          getExtent(output, address).overlaps(getExtent(other, value)))
-        return badInput("'" + output.name +
-                        "' is updated in place, but shares memory with '" +
-                        other.name + "'");
+             footprints))
+      if (other.name != output.name && own.overlaps(theirs))
+        return badInput("'" + output.name + "' is " +
+                        (output.updates ? "updated in place" : "an output") +
+                        ", but shares memory with '" + other.name + "'");
   }
   return Error::success();
 }
 
 Error checkBindings(const Signature &signature, const Bindings &bindings) {
-  if (Error error = checkTensors("inputs", signature.inputs, bindings.inputs,
-                                 bindings.axes))
+  SmallVector<Footprint, 8> footprints;
+  if (Error error = locateTensors("inputs", signature.inputs, bindings.inputs,
+                                  bindings.axes, footprints))
     return error;
-  if (Error error = checkTensors("outputs", signature.outputs, bindings.outputs,
-                                 bindings.axes))
+  if (Error error = locateTensors("outputs", signature.outputs,
+                                  bindings.outputs, bindings.axes, footprints))
     return error;
-  if (Error error = checkUpdates(signature, bindings))
+  if (Error error = checkOutputs(signature, footprints))
     return error;
   return checkAlignment("the workspace", bindings.workspace);
 }

@@ -5,6 +5,7 @@
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/Utils/Indices.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -28,19 +29,19 @@ static Dims orderSummed(ReadOp read, ArrayRef<StringAttr> summed) {
 /// A read's distance from the start of its tensor, if that is linear.
 static std::optional<LinearForm> getOffset(ReadOp read) {
   LinearForm offset;
-  for (auto [subscript, size] :
-       llvm::zip(read.getSubscripts(), read.getSource().getType().getShape())) {
+  for (auto [subscript, stride] : llvm::zip(
+           read.getSubscripts(), getStrides(read.getSource().getType()))) {
     std::optional<LinearForm> own = expandIndex(subscript);
-    if (!own || (ShapedType::isDynamic(size) && !offset.terms.empty()))
+    auto add = [&](int64_t &sum, int64_t steps) {
+      return steps == 0 || (ShapedType::isStatic(stride) &&
+                            !llvm::MulOverflow(steps, stride, steps) &&
+                            !llvm::AddOverflow(sum, steps, sum));
+    };
+    if (!own || !add(offset.constant, own->constant))
       return std::nullopt;
-    for (int64_t &coefficient : llvm::make_second_range(offset.terms))
-      if (llvm::MulOverflow(coefficient, size, coefficient))
-        return std::nullopt;
-    if (llvm::MulOverflow(offset.constant, size, offset.constant))
-      return std::nullopt;
-    offset.constant += own->constant;
     for (auto [term, coefficient] : own->terms)
-      offset.terms[term] += coefficient;
+      if (!add(offset.terms[term], coefficient))
+        return std::nullopt;
   }
   return offset;
 }

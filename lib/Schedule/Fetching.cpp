@@ -1,6 +1,7 @@
 #include "Fetching.h"
 
 #include "KGen/Dialect/KGen/Utils/Indices.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "mlir/Analysis/SliceAnalysis.h"
 
 using namespace mlir;
@@ -25,7 +26,8 @@ Fetch mlir::kgen::getFetch(Value operand, StringAttr dim) {
                    [&](Value each) { return isLookedUp(each, dim); }))
     return Fetch::Gathered;
   MemRefType type = read.getSource().getType();
-  int64_t row = type.getShape().back();
+  int64_t row =
+      type.getRank() > 1 ? getStrides(type).end()[-2] : type.getShape().back();
   if (ShapedType::isDynamic(row))
     return Fetch::Aligned;
   int64_t bits = row * type.getElementTypeBitWidth();
@@ -39,15 +41,26 @@ double mlir::kgen::getLineCost(Fetch fetch) {
   return fetch == Fetch::Aligned ? 1 : fetch == Fetch::Straddling ? 2.4 : 1.6;
 }
 
+double mlir::kgen::countElements(const MemoryAccess &access,
+                                 const KernelFacts &facts) {
+  double count = 1;
+  for (auto [size, subscript] :
+       llvm::zip(access.getShape(), OperandRange(access.subscripts)))
+    count *= ShapedType::isDynamic(size) ? facts.count(getDims(subscript))
+                                         : static_cast<double>(size);
+  return count;
+}
+
 double mlir::kgen::countMemoryClocks(const KernelFacts &facts) {
   constexpr double kBytesPerClock = 1700;
   KernelOp kernel = facts.kernel;
   double bytes = 0;
-  for (Type argument : kernel.getBody()->getArgumentTypes())
-    if (auto type = dyn_cast<MemRefType>(argument);
-        type && type.hasStaticShape())
-      bytes += static_cast<double>(type.getNumElements()) *
-               type.getElementTypeBitWidth() / 8;
+  for (Value argument : kernel.getBody()->getArguments())
+    if (auto type = dyn_cast<MemRefType>(argument.getType());
+        type && !argument.use_empty())
+      bytes +=
+          countElements(*MemoryAccess::match(*argument.user_begin()), facts) *
+          type.getElementTypeBitWidth() / 8;
   // A gather may touch few of its source's rows.
   double touched = 0;
   for (const AccessFacts &access : facts.accesses)

@@ -3,6 +3,7 @@
 #ifndef KGEN_SCHEDULE_FETCHING_H
 #define KGEN_SCHEDULE_FETCHING_H
 
+#include "KGen/Dialect/KGen/Utils/Indices.h"
 #include "KernelFacts.h"
 
 namespace mlir::kgen {
@@ -27,6 +28,10 @@ double getLineCost(Fetch fetch);
 
 /// The clocks in which a GPU reads and writes all of a kernel's tensors once.
 double countMemoryClocks(const KernelFacts &facts);
+
+/// The elements of the tensor behind an access. A dynamic dimension counts as
+/// long as its subscript's range is expected to be.
+double countElements(const MemoryAccess &access, const KernelFacts &facts);
 
 } // namespace mlir::kgen
 

@@ -3,9 +3,11 @@
 // each way to merge them is priced: by the padding that it leaves, by the
 // copies that TMA would need, and by how the result is stored.
 
+#include "Fetching.h"
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/Utils/Indices.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Placement.h"
 #include "mlir/Dialect/Utils/IndexingUtils.h"
 
@@ -219,31 +221,31 @@ double ProductShaper::priceOperand(ReadOp read, size_t side, Groups groups,
       }))
     return 0;
 
-  bool hasVectors = llvm::any_of(forms, [&](auto form) {
-    StringAttr dim = groups[form.first].back();
-    return llvm::equal(getDims(subscripts.back()), ArrayRef(dim)) &&
-           facts.get(dim).getVectorWidth(kVectorBits / 8) *
-                   type.getElementTypeBitWidth() ==
-               kVectorBits;
-  });
+  bool hasVectors =
+      (isDense(type) || hasAlignedRows(type)) &&
+      llvm::any_of(forms, [&](auto form) {
+        StringAttr dim = groups[form.first].back();
+        return llvm::equal(getDims(subscripts.back()), ArrayRef(dim)) &&
+               facts.get(dim).getVectorWidth(kVectorBits / 8) *
+                       type.getElementTypeBitWidth() ==
+                   kVectorBits;
+      });
   double best = products / std::min(facts.count(groups[1 - side]), 128.0) *
                 (hasVectors ? kVectorGatherClocks : kGatherClocks);
   std::optional<Repack> repack;
   for (auto [inner, outer] : forms) {
-    Placement line(subscripts, type.getShape(), groups[inner], facts),
-        lines(subscripts, type.getShape(), groups[outer], facts);
+    Placement line(subscripts, type, groups[inner], facts),
+        lines(subscripts, type, groups[outer], facts);
     auto order = putLast(type.getRank(), lines.positions, line.positions);
     SmallVector<int64_t> shape = applyPermutation(type.getShape(), order);
     if (ShapedType::isDynamic(shape.back()))
       continue;
-    double elements = 1;
-    for (auto [size, subscript] : llvm::zip(type.getShape(), subscripts))
-      elements *= ShapedType::isDynamic(size) ? facts.count(getDims(subscript))
-                                              : static_cast<double>(size);
+    double elements = countElements(*MemoryAccess::match(read), facts);
     shape.back() = padRow(shape.back(), type.getElementType());
     double clocks = kLaunchClocks + kCopyClocks * elements;
     if (clocks >= best ||
-        !isFetchable(applyPermutation(subscripts, order), type.clone(shape),
+        !isFetchable(applyPermutation(subscripts, order),
+                     MemRefType::get(shape, type.getElementType()),
                      groups[inner], groups[outer], facts))
       continue;
     best = clocks;
@@ -257,13 +259,12 @@ double ProductShaper::priceOperand(ReadOp read, size_t side, Groups groups,
 }
 
 double ProductShaper::priceStore(WriteOp write, const Groups &groups) const {
-  ArrayRef<int64_t> shape = write.getDestination().getType().getShape();
+  MemRefType type = write.getDestination().getType();
   double clocks = kScatterClocks;
   for (size_t side : {0, 1}) {
-    Placement line(write.getSubscripts(), shape, groups[side], facts),
-        lines(write.getSubscripts(), shape, groups[1 - side], facts);
-    if (!line.positions.empty() &&
-        line.positions.back() + 1 == std::ssize(shape))
+    Placement line(write.getSubscripts(), type, groups[side], facts),
+        lines(write.getSubscripts(), type, groups[1 - side], facts);
+    if (!line.positions.empty() && line.positions.back() + 1 == type.getRank())
       clocks =
           line.isDense && lines.isDense ? kMatrixStoreClocks : kRowStoreClocks;
   }
@@ -344,9 +345,10 @@ static SmallVector<Merge> chooseForCopy(const KernelFacts &facts) {
     auto isDense = [&](Operation &op) {
       std::optional<MemoryAccess> access = MemoryAccess::match(&op);
       return isa<IotaOp>(op) ||
-             (access && Placement(OperandRange(access->subscripts),
-                                  access->getShape(), pair, facts)
-                            .isDense);
+             (access &&
+              Placement(OperandRange(access->subscripts),
+                        cast<MemRefType>(access->memory.getType()), pair, facts)
+                  .isDense);
     };
     if (pair.size() == 1 ||
         !llvm::all_of(KernelOp(facts.kernel).getOps(), isDense))

@@ -4,6 +4,7 @@
 #include "KGen/Dialect/KGen/Transforms/Splitting.h"
 #include "KGen/Dialect/KGen/Utils/Indices.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -187,9 +188,8 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape,
                        [](Value each) { return each.getDefiningOp<ReadOp>(); }))
         operand = mask.getValue();
       ReadOp read = getWholeRead(operand);
-      isFetched &=
-          facts.followsReduction(operand) ||
-          (read && read.getSource().getType().getShape().back() % 8 == 0);
+      isFetched &= facts.followsReduction(operand) ||
+                   (read && hasAlignedRows(read.getSource().getType()));
     }
   }
   // A sum of blocks' products has an accumulator of its own.

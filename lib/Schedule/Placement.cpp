@@ -1,6 +1,7 @@
 #include "Placement.h"
 
 #include "KGen/Dialect/KGen/Utils/Indices.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -16,7 +17,7 @@ static bool areDigits(Value subscript, StringAttr major, StringAttr minor,
                          step * facts.get(minor).size;
 }
 
-Placement::Placement(ValueRange subscripts, ArrayRef<int64_t> shape,
+Placement::Placement(ValueRange subscripts, MemRefType type,
                      ArrayRef<StringAttr> group, const KernelFacts &facts) {
   for (StringAttr dim : group) {
     auto moves = [&](Value subscript) { return hasDim(subscript, dim); };
@@ -27,9 +28,10 @@ Placement::Placement(ValueRange subscripts, ArrayRef<int64_t> shape,
     }
     int64_t position = llvm::find_if(subscripts, moves) - subscripts.begin();
     isPlain &= subscripts[position].getDefiningOp<IotaOp>() &&
-               shape[position] == facts.get(dim).size;
+               type.getDimSize(position) == facts.get(dim).size;
     isDense &= positions.empty() ||
-               (isPlain && position == positions.back() + 1) ||
+               (isPlain && position == positions.back() + 1 &&
+                continuesOuter(type, position)) ||
                (position == positions.back() &&
                 areDigits(subscripts[position], group[positions.size() - 1],
                           dim, facts));
@@ -41,15 +43,16 @@ bool mlir::kgen::isFetchable(ValueRange subscripts, MemRefType type,
                              const Dims &inner, const Dims &outer,
                              const KernelFacts &facts) {
   constexpr int64_t kMaxRank = 5, kMaxStep = 8;
-  Placement line(subscripts, type.getShape(), inner, facts),
-      lines(subscripts, type.getShape(), outer, facts);
+  Placement line(subscripts, type, inner, facts),
+      lines(subscripts, type, outer, facts);
   std::optional<LinearForm> last = expandIndex(subscripts.back());
   if (!line.isDense || line.positions.back() + 1 != type.getRank() || !last ||
       lines.positions.empty() || !llvm::is_sorted(lines.positions) ||
-      lines.positions.back() >= line.positions.front() ||
-      ShapedType::isDynamic(type.getShape().back()))
+      lines.positions.back() >= line.positions.front())
     return false;
 
+  SmallVector<bool> joins(line.positions.front() + 1, false);
+  joins.resize(type.getRank(), true);
   KernelBuilder builder(facts.kernel);
   auto isAligned = [&](int64_t elements) {
     return elements % (kVectorBits / type.getElementTypeBitWidth()) == 0;
@@ -57,8 +60,7 @@ bool mlir::kgen::isFetchable(ValueRange subscripts, MemRefType type,
   if (std::exchange(last->terms[builder.getIota(inner.back())], 0) != 1 ||
       !isAligned(last->constant) ||
       !llvm::all_of(llvm::make_second_range(last->terms), isAligned) ||
-      !isAligned(
-          llvm::product_of(type.getShape().drop_front(line.positions.front()))))
+      !hasAlignedRows(joinDims(type, joins)))
     return false;
   if (lines.isDense)
     return line.positions.front() + 2 - std::ssize(outer) <= kMaxRank;

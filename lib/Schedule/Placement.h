@@ -12,8 +12,8 @@ constexpr int64_t kVectorBits = 128;
 
 /// Where a group of dimensions, which is to be merged, lies in a tensor.
 struct Placement {
-  Placement(ValueRange subscripts, ArrayRef<int64_t> shape,
-            ArrayRef<StringAttr> group, const KernelFacts &facts);
+  Placement(ValueRange subscripts, MemRefType type, ArrayRef<StringAttr> group,
+            const KernelFacts &facts);
 
   /// For each dimension, the subscript that has it; empty unless just one has.
   SmallVector<int64_t> positions;

@@ -4,6 +4,7 @@
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/Transforms/Precomputing.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
@@ -29,7 +30,8 @@ static bool isLeftToTma(Value operand, linalg::ContractOp product) {
                       [&](StringAttr dim) {
                         return hasDim(read.getSubscripts().back(), dim);
                       }) &&
-         memory.getShape().back() * memory.getElementTypeBitWidth() % 128 == 0;
+         (hasAlignedRows(memory) ||
+          ShapedType::isDynamic(memory.getShape().back()));
 }
 
 SmallVector<int64_t> mlir::kgen::choosePrecomputed(KernelOp kernel,

@@ -1,13 +1,14 @@
 // Copies the operands of tensor cores that TMA cannot fetch, where the product
 // uses each element often enough to pay for the copy.
 
+#include "Fetching.h"
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 
-constexpr int64_t kVectorBytes = 16;
 /// With fewer products for each element, the weights are better read in place.
 constexpr double kLeastReuse = 32;
 /// With fewer products than this, `cp.async` has brought an operand sooner than
@@ -44,34 +45,25 @@ static std::optional<int64_t> findRow(ReadOp read, linalg::ContractOp product) {
   return best;
 }
 
-static double countElements(ReadOp read, const KernelFacts &facts) {
-  double count = 1;
-  for (auto [size, subscript] :
-       llvm::zip(read.getSource().getType().getShape(), read.getSubscripts()))
-    count *= ShapedType::isDynamic(size) ? facts.count(getDims(subscript))
-                                         : static_cast<double>(size);
-  return count;
-}
-
 /// The order of a copy of what `read` reads, if one would serve.
 static std::optional<SmallVector<int64_t>>
 chooseOrder(ReadOp read, linalg::ContractOp product, const KernelFacts &facts) {
   Dims dims = getReducedDims(product);
   llvm::append_range(dims, getDims(product.getResult(0)));
   std::optional<int64_t> row = findRow(read, product);
-  if (!row || facts.count(dims) <= kLeastReuse * countElements(read, facts))
+  if (!row ||
+      facts.count(dims) <=
+          kLeastReuse * countElements(*MemoryAccess::match(read), facts))
     return std::nullopt;
   MemRefType type = read.getSource().getType();
   bool hasWords =
       *row + 1 == type.getRank() &&
-      type.getShape().back() * type.getElementTypeBitWidth() % 32 == 0;
+      getVectorLimit(type) * type.getElementTypeBitWidth() % 32 == 0;
   if (facts.count(dims) < kLeastProducts &&
       (hasWords || facts.count(getReducedDims(product)) <= kOneTile))
     return std::nullopt;
   if (*row + 1 == type.getRank()) {
-    if (type.getShape().back() * type.getElementTypeBitWidth() %
-            (8 * kVectorBytes) ==
-        0)
+    if (hasAlignedRows(type))
       return std::nullopt;
     return SmallVector<int64_t>();
   }

@@ -4,6 +4,7 @@
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Orientation.h"
 
 using namespace mlir;
@@ -56,8 +57,7 @@ double Pricer::getEpilogueClocks(Shape shape) const {
       bool isByLanes =
           hasDim(write.getValue(), columns) &&
           (shape.columns < kPanel ||
-           memory.getShape().back() * memory.getElementTypeBitWidth() % 128 !=
-               0);
+           getVectorLimit(memory) * memory.getElementTypeBitWidth() % 128 != 0);
       // The last line of a tile is a whole one.
       double lines =
           shape.columns < kPanel

@@ -4,6 +4,7 @@
 
 #include "Dealer.h"
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "WarpProducts.h"
 
 using namespace mlir;
@@ -88,7 +89,7 @@ bool ThinProduct::findWeights() {
   int64_t perVector =
       kVectorBytes / llvm::divideCeilSigned(type.getElementTypeBitWidth(), 8);
   isAligned =
-      type.getShape().back() > 0 && type.getShape().back() % perVector == 0;
+      type.getShape().back() > 0 && getVectorLimit(type) % perVector == 0;
   isQuantised = most < 2;
   isInBytes = perVector == kVectorBytes;
   StringAttr contiguous =

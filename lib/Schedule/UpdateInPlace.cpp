@@ -3,6 +3,7 @@
 
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/HostTensors.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
@@ -42,6 +43,7 @@ struct Update {
   void sinkWrites();
   StringRef findHazard();
   void writeDirectly();
+  void closeGaps();
   KernelOp addCopy();
 };
 
@@ -84,6 +86,16 @@ void Update::writeDirectly() {
   getDestination().set(input);
   if (memory->use_empty())
     memory->erase();
+}
+
+/// Workspace is dense, though the tensor that it stands in for is a view.
+void Update::closeGaps() {
+  Value storage = getMemory(output.getValue());
+  for (Value argument : retype(
+           storage, cast<RankedTensorType>(storage.getType()).dropEncoding()))
+    argument.setType(
+        MemRefType(MemRefType::Builder(cast<MemRefType>(argument.getType()))
+                       .setLayout({})));
 }
 
 /// Gives the untiled kernel, whose launch comes after all others.
@@ -165,6 +177,7 @@ struct UpdateInPlace : mlir::kgen::impl::UpdateInPlacePassBase<UpdateInPlace> {
       update.writeDirectly();
       return success();
     }
+    update.closeGaps();
     KernelOp copy = update.addCopy();
     remarkRefusal(copy.getLoc(), copy.getSymName(), "direct update",
                   "'" + name + "' goes through workspace: " + hazard);

@@ -1,5 +1,7 @@
 #include "KGen/Tune/Records.h"
 
+#include "KGen/Compiler/Buckets.h"
+#include "KGen/Dialect/KGen/IR/CallOps.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Runtime/Error.h"
 #include "llvm/ADT/StringExtras.h"
@@ -32,14 +34,31 @@ std::string getDigest(StringRef text) {
                /*LowerCase=*/true);
 }
 
+/// Whether `op` is a view with aligned rows in their usual order, which the
+/// schedule of a dense tensor suits.
+static bool isSlice(mlir::Operation *op) {
+  auto view = dyn_cast<mlir::kgen::ViewOp>(op);
+  if (!view || view.getBroadcast() || !is_sorted(view.getOrder()))
+    return false;
+  mlir::StridedLayoutAttr layout = view.getLayoutAttr();
+  return layout && layout.getOffset() == 0 && layout.getStrides().back() == 1;
+}
+
 RecordKey getRecordKey(ModuleOp definition, StringRef deviceName,
                        const mlir::kgen::Target &target) {
   SmallVector<std::string> sizes, dynamicSizes;
   mlir::OwningOpRef<ModuleOp> sizeless = definition.clone();
-  sizeless->walk([&](mlir::kgen::AxisOp axis) {
-    (axis.getDynamic() ? dynamicSizes : sizes)
-        .push_back(formatv("{0}={1}", axis.getName(), axis.getSize()));
-    axis.setSize(0);
+  sizeless->walk([&](mlir::Operation *op) {
+    if (auto axis = dyn_cast<mlir::kgen::AxisOp>(op)) {
+      int64_t size = axis.getSizeAttr().getInt();
+      (axis.getDynamic() ? dynamicSizes : sizes)
+          .push_back(formatv(
+              "{0}={1}", axis.getName(),
+              axis.getDynamic() ? mlir::kgen::findBucket(size).most : size));
+      axis.setSize(0);
+    } else if (isa<mlir::kgen::BucketOp>(op) || isSlice(op)) {
+      op->erase();
+    }
   });
   return {getDigest(to_string(*sizeless)), join(sizes, " "),
           join(dynamicSizes, " "),
@@ -79,8 +98,8 @@ Expected<Records> Records::open(StringRef given, Access access) {
 Expected<std::optional<Record>> Records::find(const RecordKey &key) {
   Expected<Database::Rows> rows =
       database.query("SELECT schedule, speedup, steps FROM records "
-                     "WHERE (definition, sizes, device) = (?, ?, ?) "
-                     "ORDER BY dynamic_sizes = ? DESC, rowid DESC LIMIT 1",
+                     "WHERE (definition, sizes, device, dynamic_sizes) = "
+                     "(?, ?, ?, ?)",
                      {key.definition, key.sizes, key.device, key.dynamicSizes});
   if (!rows)
     return rows.takeError();

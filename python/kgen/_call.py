@@ -3,10 +3,11 @@
 import ctypes
 import weakref
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
-from . import _library
+from . import _arrays, _library
 from ._errors import BadInputError
 from ._library import check
 from ._operator import Argument, Operator, unwrap
@@ -25,35 +26,28 @@ def get_stream(device: torch.device) -> int:
 
 
 class Call:
-    """Keeps the tensors of one run alive. They are read later than they are given, so none can be copied."""
+    """Keeps the tensors of one run alive."""
 
-    def __init__(
-        self,
-        device: torch.device,
-        op: Operator,
-        arguments: Sequence[Argument],
-        outputs: Sequence[torch.Tensor] | None = None,
-    ) -> None:
+    def __init__(self, device: torch.device, op: Operator, arguments: Sequence[Argument], out: Any = None) -> None:
         if not isinstance(op, Operator):
             raise TypeError(f"expected an operator from kgen.compile, not {type(op)}")
-        compiled = op._look_up(arguments)
-        if compiled.device != device:
-            raise BadInputError(f"a call on {compiled.device} cannot run on {device}")
-        packed, self.outputs, self._inputs = compiled.bind(arguments, outputs)
-        for spec, given, used in zip(compiled.inputs, arguments, self._inputs):
-            if used is not given:
-                raise BadInputError(
-                    f"'{spec.name}' must be contiguous, aligned to {_library.ALIGNMENT} bytes, and apart from any "
-                    "tensor that is updated in place"
-                )
-        self._updated = [self.outputs[position] for position in compiled.updates]
+        self._arguments = op._check(arguments, out)
+        if not self._arguments.is_plain_torch:
+            raise TypeError("an executor and a graph take only PyTorch's tensors, and none that is lazily negated")
+        if self._arguments.device != str(device):
+            raise BadInputError(f"a call on {self._arguments.device} cannot run on {device}")
+        compiled = op._look_up(self._arguments)
+        values, self.outputs = self._arguments.bind(compiled.signature)
+        self.own_outputs = [
+            t if update is None else None for t, update in zip(self.outputs, compiled.signature.updates)
+        ]
+        """Those that are no input, as `out` takes them."""
         self.result = unwrap(self.outputs)
         library = _library.load()
         self.handle = ctypes.c_void_p()
-        check(library.kgen_call_create(compiled.handle, packed, self.handle))
+        check(library.kgen_call_create(compiled.handle, compiled.pack(*values), self.handle))
         weakref.finalize(self, library.kgen_call_destroy, self.handle).atexit = False
 
     def announce(self) -> None:
-        """Tells autograd of the updates in place that are about to happen."""
-        for tensor in self._updated:
-            torch.autograd.graph.increment_version(tensor)
+        """Tells autograd of the writes that are about to happen."""
+        _arrays.announce(self.outputs)

@@ -79,13 +79,13 @@ class Executor:
         self._lock = threading.RLock()
         self._finalizer = weakref.finalize(self, _destroy, self._open, self._under_way)
 
-    def execute(self, op: Operator, *arguments: Argument) -> Any:
+    def execute(self, op: Operator, *arguments: Argument, out: Any = None) -> Any:
         """Like a call of `op`, but waits for it, and so reports a fault."""
-        return self.submit(op, *arguments).result()
+        return self.submit(op, *arguments, out=out).result()
 
-    def submit(self, op: Operator, *arguments: Argument) -> Execution:
+    def submit(self, op: Operator, *arguments: Argument, out: Any = None) -> Execution:
         """Does not wait for the run. It does compile, if the shapes are new."""
-        return self._submit([Call(self.device, op, arguments)], 0)[0]
+        return self._submit([Call(self.device, op, arguments, out)], 0)[0]
 
     def batch(
         self,

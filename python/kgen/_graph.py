@@ -41,9 +41,9 @@ class Graph:
         weakref.finalize(self, self._library.kgen_graph_destroy, self._handle).atexit = False
         self._nodes: dict[int, Node] = {}
 
-    def kernel(self, op: Operator, *arguments: Argument, after: Iterable[Node] = ()) -> Node:
+    def kernel(self, op: Operator, *arguments: Argument, out: Any = None, after: Iterable[Node] = ()) -> Node:
         """Adds a call of `op`, whose outputs are the node's `result`."""
-        call = Call(self.device, op, arguments)
+        call = Call(self.device, op, arguments, out)
         return self._keep(Node(self._add(_library.Task(call=call.handle), after), op, call))
 
     def copy(self, destination: torch.Tensor, source: torch.Tensor, *, after: Iterable[Node] = ()) -> Node:
@@ -61,7 +61,7 @@ class Graph:
         """Gives a kernel new arguments, or a copy a new destination and source. A kernel keeps its outputs."""
         number = self._get_number(node)
         if node._op and node._call:
-            call = Call(self.device, node._op, arguments, node._call.outputs)
+            call = Call(self.device, node._op, arguments, node._call.own_outputs)
             check(self._library.kgen_graph_update(self._handle, number, _library.Task(call=call.handle)))
             node._call = call
         elif node._copied:

@@ -7,11 +7,10 @@ from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_uint3
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from ._errors import BadInputError, Error, MissingError
 
 CPU = -1
+EMULATOR = -2
 ALIGNMENT = 16
 BATCH_CONCURRENT = 1
 BATCH_STOP_AT_ERROR = 2
@@ -40,6 +39,16 @@ class Axis(ctypes.Structure):
     _fields_ = (("name", c_char_p), ("size", c_int64))
 
 
+class View(ctypes.Structure):
+    _fields_ = (
+        ("name", c_char_p),
+        ("shape", POINTER(c_int64)),
+        ("strides", POINTER(c_int64)),
+        ("rank", c_int32),
+        ("is_unaligned", c_int32),
+    )
+
+
 class Options(ctypes.Structure):
     _fields_ = (
         ("device", c_int32),
@@ -48,6 +57,8 @@ class Options(ctypes.Structure):
         ("axes", POINTER(Axis)),
         ("inputs", POINTER(Tensor)),
         ("schedule", c_char_p),
+        ("views", POINTER(View)),
+        ("view_count", c_int32),
     )
 
 
@@ -118,6 +129,7 @@ _PROTOTYPES: dict[str, tuple[type | None, list[type]]] = {
     "kgen_operator_destroy": (None, [c_void_p]),
     "kgen_operator_get_info": (POINTER(OperatorInfo), [c_void_p]),
     "kgen_operator_run": (c_int, [c_void_p, c_char_p, c_void_p, c_void_p]),
+    "kgen_stream_wait": (c_int, [c_int32, c_void_p]),
     "kgen_pending_wait": (c_int, [c_void_p, c_double]),
     "kgen_pending_cancel": (c_int32, [c_void_p]),
     "kgen_pending_get": (c_int, [c_void_p, POINTER(c_double)]),
@@ -176,8 +188,10 @@ def check(status: int) -> None:
         raise kind(load().kgen_get_error().decode(errors="replace"))
 
 
-def get_ordinal(device: torch.device) -> int:
-    return device.index if device.type == "cuda" else CPU
+def get_ordinal(device: object) -> int:
+    """Takes "cpu", "emulator" or a GPU with its index, as text or as PyTorch's device."""
+    kind, _, index = str(device).partition(":")
+    return int(index) if kind == "cuda" else EMULATOR if kind == "emulator" else CPU
 
 
 def read_fields(structure: ctypes.Structure) -> dict[str, Any]:

@@ -16,8 +16,8 @@ import torch
 from . import _library, _ring_library
 from ._errors import BadInputError
 from ._library import c_string, check
-from ._operator import Argument, _make_axis, _make_shape, _read_schedule, _Spec
 from ._ring_library import NO_TICKET, WHEN_FULL, load
+from ._signature import Argument, Spec, make_axis, make_shape, read_schedule
 
 # The library waits for this long at a time, so that Ctrl-C is heard.
 _SLICE = 0.05
@@ -76,13 +76,16 @@ class RingStatus:
         return RingStatus(**values)
 
 
-def _to_host(spec: _Spec, value: Any) -> torch.Tensor:
-    spec.check(value)
+def _to_host(spec: Spec, value: Any) -> torch.Tensor:
+    spec.check_kind(value)
+    dtype = getattr(torch, spec.dtype)
     if not spec.is_scalar:
-        return torch.as_tensor(value).detach().cpu().resolve_neg().contiguous()
-    if spec.dtype.is_floating_point:
-        return torch.tensor(value, dtype=torch.float64).to(spec.dtype)
-    scalar = torch.tensor(value, dtype=torch.int64).to(spec.dtype)
+        tensor = torch.as_tensor(value).detach().cpu().resolve_neg().contiguous()
+        spec.check_dtype(str(tensor.dtype).removeprefix("torch."))
+        return tensor
+    if dtype.is_floating_point:
+        return torch.tensor(value, dtype=torch.float64).to(dtype)
+    scalar = torch.tensor(value, dtype=torch.int64).to(dtype)
     if scalar.item() != value:
         raise BadInputError(f"'{spec.name}' is {value}, which does not fit {spec.dtype}")
     return scalar
@@ -93,7 +96,7 @@ class _Message:
 
     def __init__(self, layout: _ring_library.Message) -> None:
         self.bytes: int = layout.bytes
-        self._fields = [(_Spec.read(f.tensor), f.offset, f.bytes) for f in layout.fields[: layout.field_count]]
+        self._fields = [(Spec.read(f.tensor), f.offset, f.bytes) for f in layout.fields[: layout.field_count]]
 
     def allocate(self) -> ctypes.Array[ctypes.c_char]:
         return ctypes.create_string_buffer(self.bytes)
@@ -113,7 +116,7 @@ class _Message:
     def unpack(self, message: ctypes.Array[ctypes.c_char]) -> Any:
         tensors = []
         for spec, offset, size in self._fields:
-            tensors.append(torch.empty(spec.shape, dtype=spec.dtype, device="cpu"))
+            tensors.append(torch.empty(spec.shape, dtype=getattr(torch, spec.dtype), device="cpu"))
             ctypes.memmove(tensors[-1].data_ptr(), ctypes.addressof(message) + offset, size)
         return tensors[0] if len(tensors) == 1 else tuple(tensors)
 
@@ -133,7 +136,7 @@ def _wait(attempt: Callable[[float, ctypes.c_int64], int], timeout: float, what:
 
 def _get_device(device: torch.device | str) -> int:
     if device == "emulator":
-        return _ring_library.EMULATOR
+        return _library.EMULATOR
     device = torch.device(device)
     if device.type != "cuda":
         raise BadInputError(f"a ring runs on cuda or on the emulator, not on {device}")
@@ -154,11 +157,11 @@ def _compile(
     tensors = [(name, value) for name, value in resident.items() if name in inputs and isinstance(value, torch.Tensor)]
     options = _library.Options(
         device=_get_device(device),
-        axes=(_library.Axis * len(axes))(*map(_make_axis, axes.items())),
+        axes=(_library.Axis * len(axes))(*map(make_axis, axes.items())),
         axis_count=len(axes),
-        inputs=(_library.Tensor * len(tensors))(*map(_make_shape, tensors)),
+        inputs=(_library.Tensor * len(tensors))(*(make_shape(name, value.shape) for name, value in tensors)),
         input_count=len(tensors),
-        schedule=None if schedule is None else c_string(_read_schedule(schedule)),
+        schedule=None if schedule is None else c_string(read_schedule(schedule)),
     )
     names = (ctypes.c_char_p * len(resident))(*map(c_string, resident))
     program = ctypes.c_void_p()
@@ -167,8 +170,8 @@ def _compile(
 
 
 def _make_value(item: tuple[str, torch.Tensor]) -> _ring_library.Value:
-    tensor = item[1]
-    description = _make_shape(item)
+    name, tensor = item
+    description = make_shape(name, tensor.shape)
     description.type = str(tensor.dtype).removeprefix("torch.").encode()
     return _ring_library.Value(description, tensor.data_ptr(), tensor.nbytes)
 
@@ -273,7 +276,7 @@ def _launch(
     try:
         program = _compile(definition, resident, axes or {}, schedule, device)
         signature = library.kgen_definition_get_signature(definition).contents
-        specs = map(_Spec.read, signature.inputs[: signature.input_count])
+        specs = map(Spec.read, signature.inputs[: signature.input_count])
         values = {spec.name: _to_host(spec, resident[spec.name]) for spec in specs if spec.name in resident}
         return Ring(program, values, options or RingOptions())
     finally:

@@ -6,7 +6,6 @@ from ctypes import POINTER, c_char_p, c_double, c_int, c_int32, c_int64, c_void_
 
 from . import _library
 
-EMULATOR = -2
 NO_TICKET = -1
 WHEN_FULL = ("block", "reject", "drop")
 

@@ -118,8 +118,8 @@ def test_closing_cancels_what_has_not_started(executor):
 def test_bad_input_names_its_cause():
     op, x, b = kgen.compile(SCALE), torch.ones(4, 8), torch.ones(8)
     executor = kgen.Executor("cpu")
-    with pytest.raises(kgen.BadInputError, match="'x' must be contiguous"):
-        executor.submit(op, torch.ones(8, 4).T, b, 1)
+    with pytest.raises(kgen.BadInputError, match="'y' is an output, but shares memory with 'x'"):
+        executor.execute(op, x, b, 1, out=x)
     with pytest.raises(kgen.BadInputError, match="count of iterations must be from 1"):
         executor.profile(op, x, b, 1, iterations=2**64 + 1)
     with pytest.raises(kgen.BadInputError, match="count of streams must be from 1"):

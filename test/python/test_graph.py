@@ -63,7 +63,7 @@ def test_bad_input_names_its_cause():
     graph = kgen.Graph("cpu")
     node, barrier = graph.kernel(kgen.compile(SCALE), x, b, 1), graph.barrier()
     for attempt, cause in [
-        (lambda: graph.update(node, torch.ones(5, 8), b, 1), r"'y' must keep the shape \[4, 8\]"),
+        (lambda: graph.update(node, torch.ones(5, 8), b, 1), r"'y' has the shape \[4, 8\]"),
         (lambda: graph.update(barrier), "is a barrier"),
         (lambda: kgen.Graph("cpu").copy(x, x.clone(), after=[node]), "not a node of this graph"),
         (lambda: graph.copy(x, b), "cannot copy"),

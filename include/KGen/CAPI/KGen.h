@@ -25,11 +25,11 @@ const char *kgen_get_error(void);
 /// A parsed definition, and the code that has been compiled from it.
 typedef struct kgen_definition kgen_definition;
 
-/// A definition's code for one device and one set of sizes. It keeps that code
-/// loaded, and may outlive the definition.
+/// A definition's code for one device and one set of sizes and views. It keeps
+/// that code loaded, and may outlive the definition.
 typedef struct kgen_operator kgen_operator;
 
-/// A dense row-major tensor, or a scalar.
+/// A tensor, or a scalar.
 typedef struct {
   const char *name;
   /// Such as "bfloat16".
@@ -60,10 +60,23 @@ typedef struct {
   int64_t size;
 } kgen_axis;
 
+/// How an input or an output lies in memory.
+typedef struct {
+  const char *name;
+  const int64_t *shape;
+  /// In elements. They may be negative, and for a pure input 0.
+  const int64_t *strides;
+  int32_t rank;
+  /// Whether its address may be other than a multiple of 16 bytes.
+  int32_t is_unaligned;
+} kgen_view;
+
 #define KGEN_CPU (-1)
+/// Runs a GPU's kernels on the CPU's memory.
+#define KGEN_EMULATOR (-2)
 
 typedef struct {
-  /// A GPU's ordinal, or `KGEN_CPU`.
+  /// A GPU's ordinal, `KGEN_CPU` or `KGEN_EMULATOR`.
   int32_t device;
   /// These sizes replace the defaults. Only an input's name and shape count.
   int32_t axis_count;
@@ -72,10 +85,14 @@ typedef struct {
   const kgen_tensor *inputs;
   /// A schedule's text, or null to let KGen choose.
   const char *schedule;
+  /// For an operator. A tensor with no view is dense, row-major and aligned to
+  /// 16 bytes. A view sets no size, and must have the shape that results.
+  const kgen_view *views;
+  int32_t view_count;
 } kgen_options;
 
-/// Compiles the definition, unless it has code that differs only in the sizes
-/// of dynamic axes, or the cache has the program.
+/// Compiles the definition, unless it has code for the same views and for
+/// dynamic axes in the same buckets, or the cache has the program.
 kgen_status kgen_operator_create(kgen_definition *definition,
                                  const kgen_options *options,
                                  kgen_operator **result);
@@ -96,7 +113,7 @@ typedef struct {
 const kgen_operator_info *kgen_operator_get_info(const kgen_operator *op);
 
 typedef union {
-  /// A tensor on the operator's device, aligned to 16 bytes.
+  /// A tensor's element with all subscripts 0, on the operator's device.
   void *tensor;
   /// A scalar of any float type, to which it is rounded.
   double real;
@@ -105,12 +122,16 @@ typedef union {
 } kgen_argument;
 
 /// `arguments` holds the inputs and then the outputs. An output with an input's
-/// name is updated in place, and has its address. The workspace is aligned like
-/// a tensor, and may hold anything. On a GPU this queues work on `stream`, a
+/// name is updated in place, and has its address; no output may overlap any
+/// other tensor. The workspace is aligned to 16 bytes, and may hold anything.
+/// On a GPU this queues work on `stream`, a
 /// `CUstream`, and neither allocates nor waits; the CPU ignores the stream.
 kgen_status kgen_operator_run(const kgen_operator *op,
                               const kgen_argument *arguments, void *workspace,
                               void *stream);
+
+/// Waits for what is queued on a GPU's stream, and reports any kernel's fault.
+kgen_status kgen_stream_wait(int32_t device, void *stream);
 
 #ifdef __cplusplus
 }

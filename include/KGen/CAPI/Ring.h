@@ -12,9 +12,6 @@
 extern "C" {
 #endif
 
-/// A device for rings, beside the GPUs' ordinals.
-#define KGEN_EMULATOR (-2)
-
 /// A compiled ring, which can be launched any number of times.
 typedef struct kgen_ring_program kgen_ring_program;
 

@@ -13,14 +13,15 @@ struct Bindings {
   llvm::ArrayRef<int64_t> axes;
   /// A tensor's address, or a scalar's bits in the low bytes.
   llvm::ArrayRef<uint64_t> inputs;
-  /// One that is updated in place has its input's address, and overlaps no
-  /// other tensor.
+  /// None overlaps another tensor, except that one that is updated in place has
+  /// its input's address.
   llvm::ArrayRef<Address> outputs;
   /// `getWorkspaceBytes` of memory with any contents.
   Address workspace = 0;
 };
 
-/// What the address of every tensor, and of the workspace, is a multiple of.
+/// What the address of an aligned tensor, and of the workspace, is a multiple
+/// of.
 constexpr int64_t tensorAlignment = 16;
 
 llvm::Expected<int64_t> getWorkspaceBytes(const Plan &plan,

@@ -1,8 +1,10 @@
 // Loads and stores of global memory: as wide as alignment allows, and checked
 // only where their subscripts are not proven.
 
+#include "KGen/Conversion/Addressing.h"
 #include "KGen/Conversion/Atomics.h"
 #include "KGen/Conversion/Bits.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Lowerings.h"
 #include "Operands.h"
 #include "RaggedRow.h"
@@ -48,9 +50,12 @@ public:
   bool isHeldAsBits() const { return type.getElementTypeBitWidth() <= 8; }
 
   /// Whether alignment, or the lack of runs, leaves a tile only small accesses.
+  /// A tile can start where a dense row is aligned, but not a view's.
   bool isPiecemeal() const {
-    return layout.getSpreads().size() > 1 &&
-           2 * width * getElementBytes() < kWidestAccessBytes;
+    bool isNarrow = 2 * width * getElementBytes() < kWidestAccessBytes;
+    if (!isDense(type) && !subscripts.empty())
+      return isNarrow || isRagged;
+    return isNarrow && layout.getSpreads().size() > 1;
   }
 
 private:
@@ -72,7 +77,11 @@ private:
   Value checkBounds(ValueRange checked, const RegisterIndex &index,
                     Value condition);
   RaggedRow getRow(Value condition) {
-    return {thread, memory, subscripts, getVectorType(),
+    return {thread,
+            memory,
+            type,
+            subscripts,
+            getVectorType(),
             checkBounds(subscripts.drop_back(), RegisterIndex(), condition)};
   }
 
@@ -97,13 +106,13 @@ private:
 /// wholly outside the tensor.
 bool Access::isVector(StringAttr dim, int64_t candidate) {
   bool isFound = false;
-  for (auto [subscript, size] :
-       llvm::reverse(llvm::zip(subscripts, type.getShape()))) {
-    auto run = thread.progressions.get(subscript, dim, candidate);
-    bool isLast = !isFound && size != 1;
+  for (int64_t position : llvm::reverse(llvm::seq(type.getRank()))) {
+    auto run = thread.progressions.get(subscripts[position], dim, candidate);
+    bool isLast = !isFound && type.getDimSize(position) != 1;
     if (!run || run->step != isLast ||
-        (isLast && (ShapedType::isDynamic(size) ||
-                    std::gcd(size, run->alignment) % candidate != 0)))
+        (isLast &&
+         std::gcd(getVectorLimit(type, position), run->alignment) % candidate !=
+             0))
       return false;
     isFound |= isLast;
   }
@@ -139,16 +148,15 @@ void Access::chooseVector() {
 }
 
 std::optional<int64_t> Access::getStride(SpreadAttr spread) {
-  int64_t stride = 0;
-  for (auto [subscript, size] : llvm::zip(subscripts, type.getShape())) {
+  SmallVector<int64_t> steps;
+  for (Value subscript : subscripts) {
     auto run = thread.progressions.get(subscript, spread.getDim(),
                                        countPositions(spread.getDigits()));
-    if (!run || (stride != 0 && ShapedType::isDynamic(size)) ||
-        llvm::MulOverflow(stride, size, stride) ||
-        std::abs(stride += run->step) > INT32_MAX)
+    if (!run)
       return std::nullopt;
+    steps.push_back(run->step);
   }
-  return stride;
+  return getDistance(type, steps);
 }
 
 /// Elements share one computed address wherever they are a constant apart.
@@ -169,10 +177,9 @@ Value Access::getAddress(RegisterIndex index) {
   };
   Value &base = bases[joinRegister(layout, index)];
   if (!base) {
-    Integer offset(thread.builder, 0);
-    for (auto [subscript, size] : llvm::zip(subscripts, memory.sizes))
-      offset = offset * size + thread.get(subscript, index);
-    base = advance(memory.pointer, offset);
+    base = advance(memory.pointer,
+                   getOffset(thread.builder, memory,
+                             getElements(subscripts, index, thread)));
   }
   return advance(base, Integer(thread.builder, distance));
 }

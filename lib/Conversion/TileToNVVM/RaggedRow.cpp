@@ -28,18 +28,19 @@ Value tile::loadIf(Value condition, VectorType type, Value address,
 }
 
 RaggedRow::RaggedRow(Thread &thread, const Memory &memory,
-                     ValueRange subscripts, VectorType type, Value isActive)
-    : thread(thread), builder(thread.builder), pointer(memory.pointer),
-      type(type), width(type.getNumElements()), start(builder, 0),
-      length(builder, memory.sizes.back()), total(length),
+                     MemRefType memoryType, ValueRange subscripts,
+                     VectorType type, Value isActive)
+    : thread(thread), builder(thread.builder),
+      span(builder, memory, memoryType), type(type),
+      width(type.getNumElements()), start(builder, 0),
+      length(builder, memory.sizes.back()),
       isActive(isActive ? thread.wrap(isActive) : Integer(builder, 1, 1)),
       isAligned(this->isActive) {
-  for (auto [subscript, size] :
-       llvm::zip(subscripts.drop_back(), memory.sizes)) {
-    start = start * size + thread.getScalar(subscript);
-    total = total * size;
-  }
-  start = start * length;
+  SmallVector<Value> row;
+  for (Value subscript : subscripts.drop_back())
+    row.push_back(thread.getScalar(subscript));
+  row.push_back(Integer(builder, 0));
+  start = span.lead + getOffset(builder, memory, row);
 
   ArrayRef<Digit> digits =
       getLayout(subscripts.back().getType()).getSpreads().front().getDigits();
@@ -50,9 +51,9 @@ RaggedRow::RaggedRow(Thread &thread, const Memory &memory,
 }
 
 Value RaggedRow::getAddress(Integer column, int64_t lane) {
-  Value address = pointer;
+  Value address = span.start;
   for (Value elements : {start, column, column.like(lane)})
-    address = LLVM::GEPOp::create(builder, pointer.getType(),
+    address = LLVM::GEPOp::create(builder, address.getType(),
                                   type.getElementType(), address, elements);
   return address;
 }
@@ -108,8 +109,8 @@ Value RaggedRow::clearOutside(Value vector, Integer column) {
 /// neighbouring rows. Gathering them would make the whole warp wait twice.
 SmallVector<Value> RaggedRow::load() {
   Integer end = start + columns.back().min(length - 1) + width;
-  Integer staysInTensor =
-      (total % width).equals(0) | end.compare(CmpIPredicate::sle, total);
+  Integer staysInTensor = (span.length % width).equals(0) |
+                          end.compare(CmpIPredicate::sle, span.length);
   auto asVectors = [&] {
     return llvm::map_to_vector(columns, [&](Integer column) {
       return loadIf(isTouched(column) & (length > 0), type, getAddress(column),

@@ -9,6 +9,7 @@
 #ifndef KGEN_CONVERSION_TILETONVVM_RAGGEDROW_H
 #define KGEN_CONVERSION_TILETONVVM_RAGGEDROW_H
 
+#include "KGen/Conversion/Addressing.h"
 #include "Thread.h"
 
 namespace mlir::kgen::tile {
@@ -17,8 +18,8 @@ class RaggedRow {
 public:
   /// The last of `subscripts` counts up along the tile; the others are scalars.
   /// Nothing is touched unless `isActive`, which may be null for true.
-  RaggedRow(Thread &thread, const Memory &memory, ValueRange subscripts,
-            VectorType type, Value isActive);
+  RaggedRow(Thread &thread, const Memory &memory, MemRefType memoryType,
+            ValueRange subscripts, VectorType type, Value isActive);
 
   /// This thread's vectors, in the order of its registers.
   SmallVector<Value> load();
@@ -34,15 +35,22 @@ private:
 
   Thread &thread;
   ImplicitLocOpBuilder &builder;
-  Value pointer;
+  Span span;
   VectorType type;
   int64_t width;
-  /// In elements: the row's offset and length, and the size of the tensor.
-  Integer start, length, total;
+  /// In elements: the row's offset in the span, and its length.
+  Integer start, length;
   Integer isActive, isAligned;
   /// Where each vector starts in the row.
   SmallVector<Integer> columns;
 };
+
+/// What each of some tiles holds in one of this thread's registers.
+inline SmallVector<Value>
+getElements(ValueRange tiles, const RegisterIndex &index, Thread &thread) {
+  return llvm::map_to_vector(
+      tiles, [&](Value tile) { return thread.get(tile, index); });
+}
 
 /// Reads memory that the kernel never writes, or gives zeros unless
 /// `condition`, which may be null for true. `address` is aligned to the size.

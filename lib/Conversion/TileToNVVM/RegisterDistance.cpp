@@ -1,5 +1,6 @@
 #include "RegisterDistance.h"
 
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "mlir/IR/Matchers.h"
 
@@ -84,12 +85,12 @@ std::optional<int64_t> tile::findDistance(Value tile,
 std::optional<int64_t> tile::findOffset(ValueRange subscripts,
                                         MemRefType memory,
                                         const RegisterIndex &index) {
-  int64_t offset = 0;
-  for (auto [subscript, size] : llvm::zip(subscripts, memory.getShape())) {
+  SmallVector<int64_t> steps;
+  for (Value subscript : subscripts) {
     std::optional<int64_t> distance = findDistance(subscript, index);
-    if (!distance || (offset != 0 && !keepSmall(size)) ||
-        !keepSmall(offset = offset * size + *distance))
+    if (!distance)
       return std::nullopt;
+    steps.push_back(*distance);
   }
-  return offset;
+  return getDistance(memory, steps);
 }

@@ -41,6 +41,7 @@ private:
   Thread &thread;
   ImplicitLocOpBuilder &builder;
   const Memory &memory;
+  Span span;
   Type element;
   int64_t elementBytes, perVector;
   /// Offsets that wrap are outside the tensor, where any address will do.
@@ -56,11 +57,10 @@ ShiftedLoad::ShiftedLoad(LoadOp load, StringAttr dim, int64_t run,
                          Thread &thread)
     : load(load), dim(dim), run(run), thread(thread), builder(thread.builder),
       memory(thread.memories.at(load.getMemory())),
+      span(builder, memory, load.getMemory().getType()),
       element(getBitsType(getElementTypeOrSelf(load.getType()))),
       elementBytes(element.getIntOrFloatBitWidth() / 8),
-      perVector(kVectorBytes / elementBytes), total(builder, 1) {
-  for (Value size : memory.sizes)
-    total = total * size;
+      perVector(kVectorBytes / elementBytes), total(span.length) {
   offsetBits =
       getConstantIntValue(Value(total)).value_or(INT64_MAX) <= INT32_MAX / 2
           ? 32
@@ -75,8 +75,8 @@ void ShiftedLoad::loadTail() {
     if (matchPattern(Value(exists), m_Zero()))
       break;
     Value address =
-        LLVM::GEPOp::create(builder, memory.pointer.getType(), element,
-                            memory.pointer, Value(total - count + lane));
+        LLVM::GEPOp::create(builder, span.start.getType(), element, span.start,
+                            Value(total - count + lane));
     Value bits = vector::ExtractOp::create(
         builder, loadIf(exists, VectorType::get(1, element), address, thread),
         0);
@@ -94,9 +94,9 @@ void ShiftedLoad::appendVector(Integer number,
                                SmallVectorImpl<Integer> &words) {
   auto type = VectorType::get(kVectorWords, builder.getI32Type());
   Integer whole = total / perVector;
-  Value address = LLVM::GEPOp::create(
-      builder, memory.pointer.getType(), type, memory.pointer,
-      Value(number.apply<arith::MinUIOp>(whole - 1)));
+  Value address =
+      LLVM::GEPOp::create(builder, span.start.getType(), type, span.start,
+                          Value(number.apply<arith::MinUIOp>(whole - 1)));
   Value vector = loadIf(whole > 0, type, address, thread);
   Integer isTail = number.equals(whole);
   for (int64_t at : llvm::seq(kVectorWords)) {
@@ -168,11 +168,11 @@ void ShiftedLoad::emit() {
     RegisterIndex index = splitRegister(layout, number);
     if (index[dim] % run != 0)
       continue;
-    Integer offset = total.like(0);
-    for (auto [subscript, size] : llvm::zip(load.getSubscripts(), memory.sizes))
-      offset = offset * thread.wrap(size).to(offsetBits) +
-               thread.wrap(thread.get(subscript, index)).to(offsetBits);
-    SmallVector<Integer> words = loadRun(offset);
+    SmallVector<Integer> words =
+        loadRun(span.lead.to(offsetBits) +
+                getOffset(builder, memory,
+                          getElements(load.getSubscripts(), index, thread),
+                          offsetBits));
     clearOutside(words, index);
 
     int64_t perWord = kWordBytes / elementBytes;

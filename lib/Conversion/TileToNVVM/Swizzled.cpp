@@ -1,5 +1,6 @@
 // Swizzled shared memory, and how threads write their registers to it.
 
+#include "KGen/Conversion/Addressing.h"
 #include "KGen/Conversion/Bits.h"
 #include "Lowerings.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
@@ -90,15 +91,17 @@ void tile::lower(GatherAsyncOp gather, Thread &thread) {
   int64_t elementBytes = gather.getMatrix().getType().getElementBytes();
   int64_t width = gather.getWidthAttr().getInt(), bytes = width * elementBytes;
   auto copy = [&](RegisterIndex index, Integer destination) {
-    Integer offset(builder, 0), isInside(builder, 1, 1);
+    SmallVector<Value> subscripts;
+    Integer isInside(builder, 1, 1);
     for (auto [each, size] : llvm::zip(gather.getSubscripts(), memory.sizes)) {
       Integer subscript = thread.wrap(thread.get(each, index)).to(64);
-      offset = offset * size + subscript;
+      subscripts.push_back(subscript);
       isInside = isInside & subscript.compare(arith::CmpIPredicate::ult, size);
     }
-    Value source = LLVM::GEPOp::create(builder, memory.pointer.getType(),
-                                       builder.getIntegerType(8 * elementBytes),
-                                       memory.pointer, Value(offset));
+    Value source = LLVM::GEPOp::create(
+        builder, memory.pointer.getType(),
+        builder.getIntegerType(8 * elementBytes), memory.pointer,
+        Value(getOffset(builder, memory, subscripts)));
     // Only whole pieces may bypass the L1 cache.
     NVVM::CpAsyncOp::create(
         builder, thread.getSharedPointer(destination), source, bytes,

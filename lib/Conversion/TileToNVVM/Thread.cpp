@@ -197,7 +197,7 @@ Value Thread::getTensorMap(Value memory, int64_t outer, int64_t lines,
     return parameter;
   NamedAttrList attributes(
       {{kTensorMapAttrName, description},
-       {kViewAttrName, builder.getDenseI64ArrayAttr(type.getShape())},
+       {kViewAttrName, TypeAttr::get(type)},
        {LLVM::LLVMDialect::getByValAttrName(),
         TypeAttr::get(
             LLVM::LLVMArrayType::get(builder.getI8Type(), kMapBytes))},

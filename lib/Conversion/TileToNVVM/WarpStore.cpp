@@ -1,6 +1,8 @@
 // A result's way to global memory: each warp writes its rows of an accumulator
 // to shared memory, where they become whole lines.
 
+#include "KGen/Conversion/Addressing.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Lowerings.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include <numeric>
@@ -123,10 +125,9 @@ void WarpStore::sendByTma(Integer buffer, Integer row, Integer column) {
 int64_t WarpStore::countAligned() {
   MemRefType memory = store.getMemory().getType();
   auto start = thread.progressions.get(store.getOrigin().back(), columns, 1);
-  if (!start || !memory.getLayout().isIdentity() ||
-      ShapedType::isDynamic(memory.getShape().back()))
+  if (!start)
     return 1;
-  return std::gcd(std::gcd(memory.getShape().back(), start->alignment),
+  return std::gcd(std::gcd(getVectorLimit(memory), start->alignment),
                   8 / std::min<int64_t>(elementBytes, 8));
 }
 
@@ -139,11 +140,11 @@ void WarpStore::sendByLanes(Integer buffer, Integer row, Integer column) {
       store.getOrigin(), [&](Value each) { return thread.getScalar(each); });
   corner[outer] = corner[outer] + row.to(64);
   corner.back() = corner.back() + column.to(64);
-  Integer offset(builder, 0), stride(builder, 0);
-  for (auto [position, size] : llvm::enumerate(memory.sizes)) {
-    offset = offset * size + corner[position];
-    stride = stride * size + int64_t{position == outer};
-  }
+  SmallVector<Value> nextLine(corner.size(), Integer(builder, 0));
+  nextLine[outer] = Integer(builder, 1);
+  Integer offset =
+      getOffset(builder, memory, llvm::to_vector_of<Value>(corner));
+  Integer stride = getOffset(builder, memory, nextLine);
 
   auto isInside = [&](Integer line, Integer across) {
     SmallVector<Integer> subscripts = corner;

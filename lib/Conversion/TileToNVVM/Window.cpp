@@ -7,6 +7,7 @@
 
 #include "KGen/Conversion/Bits.h"
 #include "KGen/Dialect/KGen/Utils/LinearForm.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Lowerings.h"
 #include "RaggedRow.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -90,10 +91,9 @@ bool Window::overlaps() const {
 }
 
 int64_t Window::findWidth() {
-  if (type.isDynamicDim(type.getRank() - 1))
-    return 1;
+
   int64_t width =
-      std::gcd(type.getShape().back(),
+      std::gcd(getVectorLimit(type),
                kVectorBytes * 8 / std::max(type.getElementTypeBitWidth(), 8U));
   StringAttr any = layout.getSpreads().front().getDim();
   for (auto [term, coefficient] : forms.back().terms) {
@@ -151,15 +151,15 @@ Value Window::loadVector(const Place &start, int64_t width) {
   ImplicitLocOpBuilder &builder = thread.builder;
   const Memory &memory = thread.memories.at(op.getMemory());
   // The constants stay apart, so that they end up in the instruction.
-  Integer base(builder, 0), distance = base;
+  SmallVector<Value> base, distance;
   Value isInside;
   for (auto [form, size, isProven] :
        llvm::zip(start, memory.sizes, op.getInBounds())) {
     Integer sum(builder, 0);
     for (auto [term, coefficient] : form.terms)
       sum = sum + thread.wrap(term).to(64) * coefficient;
-    base = base * size + sum;
-    distance = distance * size + form.constant;
+    base.push_back(sum);
+    distance.push_back(sum.like(form.constant));
     if (isProven)
       continue;
     Integer fits =
@@ -170,7 +170,8 @@ Value Window::loadVector(const Place &start, int64_t width) {
                      ? getBitsType(type.getElementType())
                      : type.getElementType();
   Value address = memory.pointer;
-  for (Value elements : {base, distance})
+  for (Value elements :
+       {getOffset(builder, memory, base), getOffset(builder, memory, distance)})
     address = LLVM::GEPOp::create(builder, address.getType(), element, address,
                                   elements);
   return vector =

@@ -3,8 +3,10 @@
 
 #include "Access.h"
 
+#include "KGen/Conversion/Addressing.h"
 #include "KGen/Conversion/Atomics.h"
 #include "KGen/Conversion/Bits.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
 #include "Rows.h"
 #include "mlir/Dialect/LLVMIR/LLVMDialect.h"
@@ -24,10 +26,13 @@ static std::optional<Steps> getSteps(AccessOp op, StringAttr dim,
   // The innermost dimension that has more than one element must step by one,
   // and no other may move.
   int64_t wanted = 1;
-  for (auto [subscript, size] : llvm::reverse(llvm::zip_equal(
-           op.getSubscripts(), op.getMemory().getType().getShape()))) {
+  MemRefType type = op.getMemory().getType();
+  SmallVector<int64_t> strides = getStrides(type);
+  for (auto [subscript, size, stride] : llvm::reverse(
+           llvm::zip_equal(op.getSubscripts(), type.getShape(), strides))) {
     std::optional<Progression> found = progressions.get(subscript, dim, width);
-    if (!found || (found->step != wanted && !(found->step == 0 && size == 1)))
+    if (!found || (found->step != wanted && !(found->step == 0 && size == 1)) ||
+        (found->step != 0 && stride != 1))
       return std::nullopt;
     wanted -= found->step;
     steps.insert(steps.begin(), found->step);
@@ -52,13 +57,12 @@ public:
       : builder(builder), bits(getBitsType(type)),
         alignment(getElementTypeOrSelf(bits).getIntOrFloatBitWidth() / 8),
         isInside(arith::ConstantIntOp::create(builder, 1, 1)) {
-    Value offset = constant(0);
+
     for (auto [dim, size] : llvm::enumerate(access.memory.sizes)) {
       Value subscript = access.subscripts[dim];
       if (!subscript.getType().isInteger(64))
         subscript = arith::ExtSIOp::create(builder, size.getType(), subscript);
-      offset =
-          add(builder.createOrFold<arith::MulIOp>(offset, size), subscript);
+
       if (access.inBounds[dim])
         continue;
       if (access.steps.empty() || access.steps[dim] == 0)
@@ -66,9 +70,10 @@ public:
       else
         edge = Edge{subscript, size};
     }
-    address = LLVM::GEPOp::create(builder, access.memory.pointer.getType(),
-                                  getElementTypeOrSelf(bits),
-                                  access.memory.pointer, ValueRange{offset});
+    address = LLVM::GEPOp::create(
+        builder, access.memory.pointer.getType(), getElementTypeOrSelf(bits),
+        access.memory.pointer,
+        Value(getOffset(builder, access.memory, access.subscripts)));
   }
 
   Value load() {

@@ -1,5 +1,6 @@
 #include "KGen/Dialect/KGen/IR/KGenDialect.h"
 
+#include "KGen/Dialect/KGen/IR/CallOps.h"
 #include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/RandomOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
@@ -17,6 +18,7 @@ void KGenDialect::initialize() {
   registerScalarOps();
   addOperations<ArgSortOp, EarlierOp, OpenSizeOp, ScatterOp, SendOp,
                 UniformOp>();
+  addOperations<BucketOp, ViewOp>();
 }
 
 Operation *KGenDialect::materializeConstant(OpBuilder &builder, Attribute value,

@@ -19,8 +19,11 @@ void KGenDialect::registerKernelOps() {
 
 Type mlir::kgen::getKernelArgumentType(Type operand) {
   auto tensor = dyn_cast<RankedTensorType>(operand);
-  return tensor ? MemRefType::get(tensor.getShape(), tensor.getElementType())
-                : operand;
+  if (!tensor)
+    return operand;
+  return MemRefType::get(
+      tensor.getShape(), tensor.getElementType(),
+      dyn_cast_or_null<MemRefLayoutAttrInterface>(tensor.getEncoding()));
 }
 
 ArrayRef<StringAttr> mlir::kgen::getDims(Type type) {

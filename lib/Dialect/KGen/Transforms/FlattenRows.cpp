@@ -1,7 +1,8 @@
-// Joins odd rows end to end. Memory is dense, so a kernel that does not care
+// Joins odd rows end to end. Where memory is dense, a kernel that does not care
 // where rows end can take them as one, whose vectors are all aligned.
 
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Reindexer.h"
 
 namespace mlir::kgen {
@@ -28,8 +29,11 @@ static bool endsWith(Operation *op, ArrayRef<IotaOp> iotas) {
   Value memory = getMemory(op);
   if (!memory)
     return false;
-  ArrayRef<int64_t> shape = cast<MemRefType>(memory.getType()).getShape();
+  auto type = cast<MemRefType>(memory.getType());
+  ArrayRef<int64_t> shape = type.getShape();
   return shape.size() >= iotas.size() &&
+         llvm::all_of(llvm::seq(shape.size() - iotas.size() + 1, shape.size()),
+                      [&](int64_t dim) { return continuesOuter(type, dim); }) &&
          llvm::all_of(llvm::zip(iotas, shape.take_back(iotas.size()),
                                 op->getOperands().take_back(iotas.size())),
                       [&](auto entry) {

@@ -5,6 +5,7 @@
 
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/Indices.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Reindexer.h"
 
 using namespace mlir;
@@ -139,14 +140,12 @@ void Merger::collapse(Value memory) {
   }
   auto type = cast<MemRefType>(memory.getType());
   SmallVector<bool> joins;
-  SmallVector<int64_t> shape;
-  for (auto [position, size] : llvm::enumerate(type.getShape())) {
+  for (int64_t position : llvm::seq(type.getRank()))
     joins.push_back(position > 0 && !accesses.empty() &&
+                    continuesOuter(type, position) &&
                     llvm::all_of(accesses, [&](auto &entry) {
                       return continuesRow(entry.second, position);
                     }));
-    shape.push_back(joins.back() ? shape.pop_back_val() * size : size);
-  }
 
   KernelBuilder builder(kernel);
   for (auto &[op, access] : accesses) {
@@ -164,7 +163,7 @@ void Merger::collapse(Value memory) {
     }
     access.subscripts.assign(subscripts);
   }
-  memory.setType(type.clone(shape));
+  memory.setType(joinDims(type, joins));
 }
 
 /// Padding of the last dimension becomes a condition wherever it matters.

@@ -29,7 +29,8 @@ static AllocOp allocateCopy(ImplicitLocOpBuilder &host, Value tensor,
       applyPermutation(llvm::to_vector(getTensorSizes(tensor)), order);
   shape.back() = padRow(shape.back(), type.getElementType());
   sizes.back() = Integer(host, shape.back());
-  return AllocOp::create(host, type.clone(shape), sizes);
+  return AllocOp::create(
+      host, RankedTensorType::get(shape, type.getElementType()), sizes);
 }
 
 /// Adds a dimension that spans the dimension `position` of every copy.

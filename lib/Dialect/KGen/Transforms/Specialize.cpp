@@ -1,5 +1,6 @@
 // Fixes an operator's sizes.
 
+#include "KGen/Dialect/KGen/IR/CallOps.h"
 #include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
@@ -55,13 +56,23 @@ static void refineType(Value tensor) {
   tensor.setType(type.clone(shape));
 }
 
+/// A bucket's hint may lie past every real size, and so past a table's end.
+static void warnAtLeastSizes(OperatorOp op, const SizeTable &hinted) {
+  DenseMap<Value, int64_t> least;
+  for (BucketOp bucket : op.getOps<BucketOp>())
+    least[bucket.getAxis()] = bucket.getLeastAttr().getInt();
+  FailureOr<SizeTable> sizes =
+      SizeTable::compute(op, least, [](Location, const Twine &) {});
+  warnOfStrayReads(op, succeeded(sizes) ? *sizes : hinted);
+}
+
 static LogicalResult specialize(OperatorOp op) {
   FailureOr<SizeTable> sizes = SizeTable::compute(
       op, DenseMap<Value, int64_t>(),
       [](Location loc, const Twine &text) { emitError(loc, text); });
   if (failed(sizes))
     return failure();
-  warnOfStrayReads(op, *sizes);
+  warnAtLeastSizes(op, *sizes);
   // Now the mark would only keep equal loads apart.
   op.walk([](LoadOp load) { load.setGuarded(false); });
   op.walk([](EarlierOp read) { read.setGuarded(false); });

@@ -1,5 +1,6 @@
 #include "Boxes.h"
 
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "PixelWalks.h"
 
 using namespace mlir;
@@ -12,15 +13,14 @@ constexpr int64_t kMaxBoxSize = 256;
 constexpr int64_t kAlignmentBytes = 16;
 constexpr int64_t kMaxSize = 1 << 30;
 
-static bool hasTensorMap(MemRefType memory, int64_t alignment) {
+static bool hasTensorMap(MemRefType memory) {
   return memory.getRank() >= 2 && memory.getRank() <= kMaxRank &&
          llvm::all_of(memory.getShape(),
                       [](int64_t size) {
                         return ShapedType::isDynamic(size) ||
                                (size > 0 && size <= kMaxSize);
                       }) &&
-         memory.getShape().back() > 0 &&
-         memory.getShape().back() % alignment == 0;
+         hasAlignedRows(memory);
 }
 
 std::optional<Box> tile::matchMatrix(ValueRange subscripts, Type tile,
@@ -56,7 +56,7 @@ bool tile::isAlignedForTma(MemRefType memory, ValueRange subscripts, Type tile,
   int64_t bytes = memory.getElementTypeBitWidth() / 8;
   auto run = analysis.get(subscripts.back(), box.innerDim,
                           getTileSize(tile, box.innerDim));
-  return bytes > 0 && hasTensorMap(memory, kAlignmentBytes / bytes) &&
+  return bytes > 0 && hasTensorMap(memory) &&
          run->alignment * bytes % kAlignmentBytes == 0;
 }
 

@@ -1,5 +1,6 @@
 #include "Coalescing.h"
 
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 #include "Recompute.h"
 #include <numeric>
@@ -14,8 +15,8 @@ constexpr int64_t kWarpRows = 16, kMostColumns = 64;
 /// The longest aligned vectors that a store has along `dim`.
 static int64_t findVectorWidth(StoreOp store, StringAttr dim,
                                ProgressionAnalysis &analysis) {
-  int64_t row = store.getMemory().getType().getShape().back();
-  int64_t width = ShapedType::isDynamic(row) ? 1 : std::gcd<int64_t>(row, 8);
+  int64_t width =
+      std::gcd<int64_t>(getVectorLimit(store.getMemory().getType()), 8);
   auto fits = [&](OpOperand &subscript) {
     bool isLast = &subscript == &store->getOpOperands().back();
     auto run = analysis.get(subscript.get(), dim, width);

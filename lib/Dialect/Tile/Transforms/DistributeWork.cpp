@@ -1,4 +1,5 @@
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/Tile/Analysis/Ranges.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
 #include "KGen/Dialect/Tile/IR/TileOps.h"
@@ -106,6 +107,15 @@ static bool storesOnlyEmptyTensors(scf::ForallOp forall) {
   return hasEmpty && !hasOther;
 }
 
+/// The fewest items that there may be, and the most.
+static std::pair<int64_t, int64_t> boundItems(Value items, KernelOp kernel) {
+  if (std::optional<int64_t> count = getConstantIntValue(items))
+    return {*count, *count};
+  auto [fewest, most] = RangeAnalysis(kernel).getBounds(items);
+  // Even an unknown size has a bound once it is divided into tiles.
+  return {fewest, fewest < 0 || most > kMaxBlocks ? INT64_MAX : most};
+}
+
 static void distribute(KernelOp kernel, scf::ForallOp forall) {
   MLIRContext *context = kernel.getContext();
   auto work = kernel->getAttrOfType<WorkAttr>(kWorkAttrName);
@@ -130,15 +140,16 @@ static void distribute(KernelOp kernel, scf::ForallOp forall) {
     items = items * counts.back();
   }
 
-  std::optional<int64_t> knownItems = getConstantIntValue(Value(items));
-  int64_t limit = work.getBlocks() ? work.getBlocks()
-                  : knownItems     ? kMaxBlocks
-                                   : kDynamicBlocks;
+  auto [fewest, most] = boundItems(items, kernel);
+  if (fewest == most)
+    items = items.like(most);
+  int64_t limit = work.getBlocks()   ? work.getBlocks()
+                  : most < INT64_MAX ? kMaxBlocks
+                                     : kDynamicBlocks;
   int64_t workerBlocks = cluster * getTeamBlocks(kernel);
   bool streams = kernel->removeAttr(kStreamAttrName) != nullptr;
-  int64_t workers =
-      std::clamp<int64_t>(streams ? limit : knownItems.value_or(limit), 1,
-                          std::max<int64_t>(limit / workerBlocks, 1));
+  int64_t workers = std::clamp<int64_t>(
+      streams ? limit : most, 1, std::max<int64_t>(limit / workerBlocks, 1));
   kernel.setGridAttr(
       GridAttr::get(context, workers * workerBlocks, 1, workerBlocks, 0));
 
@@ -148,7 +159,7 @@ static void distribute(KernelOp kernel, scf::ForallOp forall) {
   if (streams) {
     StreamedSums sums(builder, forall, items, block, workers, workerBlocks);
     item = sums.enter(buildRounds(builder, sums.countRounds()));
-  } else if (knownItems != workers) {
+  } else if (fewest != workers || most != workers) {
     item = buildItemLoop(builder, item, workers, items, work.getDescending());
   }
   SmallVector<Integer> indices = locate(item, counts, chosen, work);

@@ -4,6 +4,7 @@
 // whichever of them make whole vectors.
 
 #include "Coarsen.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "KGen/Dialect/Tile/IR/AsyncOps.h"
 #include "KGen/Dialect/Tile/IR/OperandOps.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
@@ -122,7 +123,8 @@ static void prefetchFirstTile(LoadOp load, KernelOp kernel) {
   constexpr int64_t kLongStream = 1 << 24;
   MemRefType memory = load.getMemory().getType();
   SetVector<Operation *> slice = *getCheapSlice(load);
-  if (!memory.hasStaticShape() || memory.getNumElements() < kLongStream ||
+  if (!memory.hasStaticShape() || !isDense(memory) ||
+      memory.getNumElements() < kLongStream ||
       memory.getElementTypeBitWidth() != 16 ||
       llvm::any_of(slice, [&](Operation *op) {
         return op != load && (isa<LoadOp>(op) || op->getNumRegions() > 0);

@@ -1,6 +1,7 @@
 #include "Staging.h"
 
 #include "KGen/Dialect/KGen/Utils/Integer.h"
+#include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "KGen/Dialect/Tile/Analysis/LinearCondition.h"
 #include "Recompute.h"
 
@@ -61,8 +62,7 @@ static int64_t findCopyWidth(LoadOp load, StringAttr dim,
     };
     auto run = analysis.get(load.getSubscripts().back(), dim, width);
     if (run && run->step == 1 &&
-        ShapedType::isStatic(memory.getShape().back()) &&
-        std::gcd(run->alignment, memory.getShape().back()) % width == 0 &&
+        std::gcd(run->alignment, getVectorLimit(memory)) % width == 0 &&
         llvm::all_of(load.getSubscripts().drop_back(), isFixed))
       return width;
   }
@@ -287,11 +287,14 @@ void tile::tryStoreAsync(StoreOp store, StringAttr rows,
           store.getSubscripts(),
           [](Value each) { return getCheapSlice(each).has_value(); }))
     return;
+  // What follows a view's row is another's, so TMA may write only whole pieces.
+  bool endsInPiece = getVectorLimit(memory) * bytes % 16 != 0;
   ImplicitLocOpBuilder builder(store.getLoc(), store);
   StoreAsyncOp::create(
       builder, store.getValue(), rows, store.getMemory(),
       buildOrigin(builder, store.getSubscripts(), {}), box->outerPosition,
-      !isAlignedForTma(memory, store.getSubscripts(), type, *box, analysis),
+      endsInPiece ||
+          !isAlignedForTma(memory, store.getSubscripts(), type, *box, analysis),
       isTransposed);
   store.erase();
 }
