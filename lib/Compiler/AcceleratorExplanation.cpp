@@ -26,10 +26,15 @@ static std::string describe(accel::ProductOp product) {
 }
 
 void AcceleratorExplanation::addProducts(ModuleOp module) {
-  module.walk([&](accel::ProductOp product) {
-    products[cast<KernelOp>(product->getParentOp()).getName()] = {
-        product.getName().str(), describe(product)};
-  });
+  for (KernelOp kernel : module.getOps<KernelOp>()) {
+    auto boxes = llvm::to_vector(kernel.getOps<accel::ProductOp>());
+    if (boxes.empty())
+      continue;
+    std::string shape = describe(boxes.front());
+    if (boxes.size() > 1)
+      shape += formatv("; and {0} more at the borders", boxes.size() - 1);
+    products[kernel.getName()] = {boxes.front().getName().str(), shape};
+  }
 }
 
 /// How often an op runs, in loops of constant bounds.

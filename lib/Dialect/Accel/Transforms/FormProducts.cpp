@@ -36,11 +36,12 @@ public:
 
 private:
   Type getType(Role role) {
-    return getStorageType(mapping.contraction.matrix->operands[role].type,
-                          emit.getContext());
+    return getStorageType(
+        mapping.contractions.front().matrix->operands[role].type,
+        emit.getContext());
   }
 
-  Value prepare(Role role, ArrayRef<Value> indices);
+  Value getTensor(Role role);
   void createKernel(ArrayRef<Value> operands, Value a, Value b);
 
   const Product &product;
@@ -65,22 +66,25 @@ static StringRef explainPreparing(const Factor &factor) {
              : "this factor is computed";
 }
 
-/// Has the host write a factor to a tensor over `indices`.
-Value Offload::prepare(Role role, ArrayRef<Value> indices) {
-  const Factor &factor = *mapping.operands[role].factor;
+/// The tensor that an operand is a view of, which the host may have to write.
+Value Offload::getTensor(Role role) {
+  const auto &[factor, indices, isConverted] = mapping.operands[role];
+  if (!indices && !isConverted)
+    return factor->read->tensor;
+  std::string name = (statement.getName() + (role == A ? ".a" : ".b")).str();
+  remarkRefusal(factor->value.getLoc(), name, "direct DMA",
+                explainPreparing(*factor));
   StatementBuilder builder(statement);
-  StatementOp prepared = builder.define(
-      statement.getName() + (role == A ? ".a" : ".b"),
-      llvm::map_to_vector(indices, getIndexRange), [&](ValueRange own) {
+  if (isConverted)
+    return builder.copy(name, factor->read->tensor, getType(role));
+  return builder.define(
+      name, llvm::map_to_vector(*indices, getIndexRange), [&](ValueRange own) {
         IRMapping clones;
-        clones.map(indices, own);
-        for (Operation *op : factor.slice.ops)
+        clones.map(*indices, own);
+        for (Operation *op : factor->slice.ops)
           builder.clone(*op, clones);
-        return builder.convert(clones.lookup(factor.value), getType(role));
+        return builder.convert(clones.lookup(factor->value), getType(role));
       });
-  remarkRefusal(factor.value.getLoc(), prepared.getName(), "direct DMA",
-                explainPreparing(factor));
-  return prepared;
 }
 
 /// `operands` are those of the launch, the result's memory last.
@@ -102,26 +106,22 @@ void Offload::createKernel(ArrayRef<Value> operands, Value a, Value b) {
   if (mapping.addend)
     describe(arguments.lookup(mapping.addend), "addend");
 
-  const Contraction &contraction = mapping.contraction;
   auto toAttr = [&](const View &view) {
     return emit.getAttr<StridedLayoutAttr>(view.offset, view.strides);
   };
   std::string name =
       (statement.getName() + (mapping.isWholeStatement ? "" : ".sum")).str();
-  ProductOp::create(emit, name, contraction.matrix->name, contraction.ranges,
-                    contraction.sums, arguments.lookup(a),
-                    toAttr(contraction.views[A]), arguments.lookup(b),
-                    toAttr(contraction.views[B]), body->getArguments().back(),
-                    toAttr(contraction.views[C]),
-                    arguments.lookupOrNull(mapping.addend),
-                    contraction.addend ? toAttr(*contraction.addend) : nullptr);
+  for (const Contraction &contraction : mapping.contractions)
+    ProductOp::create(
+        emit, name, contraction.matrix->name, contraction.ranges,
+        contraction.sums, arguments.lookup(a), toAttr(contraction.views[A]),
+        arguments.lookup(b), toAttr(contraction.views[B]),
+        body->getArguments().back(), toAttr(contraction.views[C]),
+        arguments.lookupOrNull(mapping.addend),
+        contraction.addend ? toAttr(*contraction.addend) : nullptr);
 }
 
 void Offload::run() {
-  auto getTensor = [&](Role role) {
-    const auto &[factor, prepared] = mapping.operands[role];
-    return prepared ? prepare(role, *prepared) : factor->read->tensor;
-  };
   Value a = getTensor(A), b = getTensor(B);
   SetVector<Value> operands;
   operands.insert_range(ArrayRef{a, b});

@@ -36,10 +36,11 @@ static StridedRead readDensely(ArrayRef<Value> indices) {
 
 /// Joins neighbours where it can. The longest axis comes last, and there is
 /// always one.
-static SmallVector<Axis> formAxes(ArrayRef<Value> indices, const Reads &reads) {
+static SmallVector<Axis> formAxes(ArrayRef<Value> indices, const Box &box,
+                                  const Reads &reads) {
   SmallVector<Axis> axes(1);
   for (Value index : indices) {
-    Axis next{getRange(index)};
+    Axis next{box.getSpan(index).count};
     if (next.range == 1)
       continue;
     bool continues = true;
@@ -66,11 +67,12 @@ static SmallVector<Value> findFree(const Product &product,
 }
 
 static Contraction arrange(const Product &product, const Mapping &mapping,
-                           const MatrixIntrinsic &matrix, const Reads &reads) {
-  auto m = formAxes(findFree(product, mapping, true, false), reads);
-  auto n = formAxes(findFree(product, mapping, false, true), reads);
-  auto k = formAxes(product.summed, reads);
-  auto axes = formAxes(findFree(product, mapping, true, true), reads);
+                           const MatrixIntrinsic &matrix, const Box &box,
+                           const Reads &reads) {
+  auto m = formAxes(findFree(product, mapping, true, false), box, reads);
+  auto n = formAxes(findFree(product, mapping, false, true), box, reads);
+  auto k = formAxes(product.summed, box, reads);
+  auto axes = formAxes(findFree(product, mapping, true, true), box, reads);
   llvm::erase_if(axes, [](const Axis &axis) { return axis.range == 1; });
   llvm::append_values(axes, m.back(), n.back());
   axes.insert(axes.end() - 2, m.begin(), m.end() - 1);
@@ -79,6 +81,8 @@ static Contraction arrange(const Product &product, const Mapping &mapping,
 
   auto getView = [&](unsigned operand) {
     View view{reads[operand].offset, {}};
+    for (auto [index, stride] : reads[operand].strides)
+      view.offset += stride * box.getSpan(index).start;
     for (const Axis &axis : axes)
       view.strides.push_back(axis.strides[operand]);
     return view;
@@ -159,8 +163,10 @@ static std::optional<StridedRead> matchWholeStatement(const Product &product,
     return std::nullopt;
   Value addend =
       skipExactConversions(add->getOperand(add->getOperand(0) == sum ? 1 : 0));
-  return addend.getType() == accumulator ? StridedRead::match(addend)
-                                         : std::nullopt;
+  std::optional<StridedRead> read = StridedRead::match(addend);
+  bool canLoad =
+      read && read->overhangs.empty() && addend.getType() == accumulator;
+  return canLoad ? read : std::nullopt;
 }
 
 /// The order of a prepared operand's indices, in which its tiles' rows are
@@ -177,24 +183,46 @@ static SmallVector<Value> layOut(const Product &product, const Mapping &mapping,
   return order;
 }
 
+/// Whether a factor's tensor is smaller than a copy of the factor would be, as
+/// it is for windows.
+static bool readsRepeatedly(const Factor &factor) {
+  auto tensor = cast<RankedTensorType>(factor.read->tensor.getType());
+  return !factor.read->overhangs.empty() ||
+         tensor.getNumElements() <
+             llvm::product_of(llvm::map_range(factor.slice.indices, getRange));
+}
+
+static double countMatrixCalls(ArrayRef<Contraction> contractions) {
+  return llvm::sum_of(
+      llvm::map_range(contractions, [](const Contraction &each) {
+        return each.countMatrixCalls();
+      }));
+}
+
 static Mapping map(const Product &product, const Accelerator &target,
                    const MatrixIntrinsic &matrix, const Factor &a,
                    const Factor &b) {
   auto getType = [&](Role role) {
     return getStorageType(matrix.operands[role].type, a.value.getContext());
   };
-  Mapping mapping{{{{&a, {}}, {&b, {}}}}};
+  Mapping mapping{{{{&a}, {&b}}}};
   Reads reads;
   for (Role role : {A, B}) {
-    auto &[factor, prepared] = mapping.operands[role];
-    if (factor->read && factor->value.getType() == getType(role))
-      reads[role] = *factor->read;
-    else
-      reads[role] =
-          readDensely(prepared.emplace(layOut(product, mapping, matrix, role)));
+    auto &[factor, prepared, isConverted] = mapping.operands[role];
+    bool hasType = factor->value.getType() == getType(role);
+    isConverted = factor->read && !hasType && readsRepeatedly(*factor);
+    if (!factor->read || !(hasType || isConverted))
+      prepared = layOut(product, mapping, matrix, role);
+    reads[role] = prepared ? readDensely(*prepared) : *factor->read;
   }
   reads[C] = readDensely(product.free);
-  mapping.contraction = arrange(product, mapping, matrix, reads);
+  auto arrangeBoxes = [&] {
+    std::vector<Contraction> contractions;
+    for (const Box &box : product.boxes)
+      contractions.push_back(arrange(product, mapping, matrix, box, reads));
+    return contractions;
+  };
+  mapping.contractions = arrangeBoxes();
 
   std::optional<StridedRead> rest = matchWholeStatement(product, getType(C));
   mapping.isWholeStatement = rest && !rest->tensor;
@@ -202,24 +230,28 @@ static Mapping map(const Product &product, const Accelerator &target,
     return mapping;
   // An addend may keep indices apart, and so cost matrix calls.
   reads[kAddend] = *rest;
-  Contraction added = arrange(product, mapping, matrix, reads);
-  if (added.countMatrixCalls() > mapping.contraction.countMatrixCalls() ||
-      !countMoves(target, added, C, *added.addend, Direction::Load))
+  std::vector<Contraction> added = arrangeBoxes();
+  if (countMatrixCalls(added) > countMatrixCalls(mapping.contractions) ||
+      !countMoves(target, added.front(), C, *added.front().addend,
+                  Direction::Load))
     return mapping;
   return {mapping.operands, added, true, rest->tensor};
 }
 
-/// Copies by the host count first, then its arithmetic, and last the calls.
+/// Copies by the host count first, then its arithmetic, and last the calls. The
+/// largest box stands for all.
 static std::tuple<int, bool, double> getCost(const Mapping &mapping,
                                              const Accelerator &target) {
-  const Contraction &contraction = mapping.contraction;
+  const Contraction &contraction = mapping.contractions.front();
   int copies = 0;
+  for (const Mapping::Operand &operand : mapping.operands)
+    copies += int(operand.prepared || operand.isConverted);
   double calls = contraction.countMatrixCalls();
   for (Role role : kRoles) {
     std::optional<double> moves =
         countMoves(target, contraction, role, contraction.views[role],
                    role == C ? Direction::Store : Direction::Load);
-    copies += int(!moves) + int(role != C && mapping.operands[role].prepared);
+    copies += int(!moves);
     calls += moves.value_or(0);
   }
   return {copies, !mapping.isWholeStatement, calls};
@@ -251,7 +283,7 @@ llvm::Expected<Mapping> Mapping::choose(const Product &product,
       }
       // Exchanging the factors must not cost matrix calls.
       Mapping mapping = map(product, target, matrix, *a, *b);
-      double calls = mapping.contraction.countMatrixCalls();
+      double calls = countMatrixCalls(mapping.contractions);
       mostCalls = mostCalls.value_or(calls);
       if (calls <= *mostCalls &&
           (!best || getCost(mapping, target) < getCost(*best, target)))

@@ -11,12 +11,32 @@ using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::accel;
 
+constexpr double mostTerms = 0x1p59;
+
 Factor::Factor(Value factor)
     : value(skipExactConversions(factor)), slice(value),
       read(StridedRead::match(value)) {}
 
+/// The host gathers the factors whose borders give no boxes.
+static void findBoxes(Product &product) {
+  std::vector<Overhang> overhangs;
+  for (const Factor &factor : product.factors)
+    if (factor.read)
+      llvm::append_range(overhangs, factor.read->overhangs);
+  product.boxes = Box::split(product.sum, overhangs);
+  if (!product.boxes.empty())
+    return;
+  product.boxes.emplace_back();
+  for (Factor &factor : product.factors)
+    if (factor.read && !factor.read->overhangs.empty())
+      factor.read.reset();
+}
+
 std::optional<Product> Product::match(ReduceOp sum) {
   Operation *term = getYield(sum).getValue().getDefiningOp();
+  auto condition = dyn_cast_if_present<arith::SelectOp>(term);
+  if (condition)
+    term = condition.getTrueValue().getDefiningOp();
   if (!llvm::is_contained({Combiner::Sum, Combiner::Mean}, sum.getCombiner()) ||
       !isa_and_present<arith::MulFOp, arith::MulIOp>(term))
     return std::nullopt;
@@ -41,6 +61,9 @@ std::optional<Product> Product::match(ReduceOp sum) {
   if (own != product.free.end() && isIn(second)(*own))
     std::swap(first, second);
 
+  product.isMasked = condition || getYield(sum).getFilter();
+  findBoxes(product);
+
   // Summed indices that walk a tensor in order can become one.
   if (const auto &read = first.read ? first.read : second.read)
     std::ranges::sort(product.summed, {}, [&](Value index) {
@@ -64,10 +87,14 @@ std::string Product::findObstacle() const {
     return "the length of a range depends on data";
   if (isRecurrent(sum))
     return "it needs earlier steps of its own recurrence";
-  if (getYield(sum).getFilter())
-    return "a filter or a range leaves out some of its terms";
+  if (isMasked)
+    return "a condition or a range leaves out some of its terms";
   if (llvm::any_of(indices, [](Value index) { return getRange(index) == 0; }))
     return "it is empty";
+  if (llvm::product_of(llvm::map_range(indices, [](Value index) {
+        return double(getRange(index));
+      })) > mostTerms)
+    return "it has too many terms to count in 64 bits";
   if (ReduceOp(sum).getCombiner() != Combiner::Sum)
     return "it is a mean, which accel-expose-products has not made a sum";
   for (const Factor &factor : factors)

@@ -3,8 +3,8 @@
 #ifndef KGEN_DIALECT_ACCEL_TRANSFORMS_PRODUCT_H
 #define KGEN_DIALECT_ACCEL_TRANSFORMS_PRODUCT_H
 
+#include "Boxes.h"
 #include "Contraction.h"
-#include "Terms.h"
 
 namespace mlir::kgen::accel {
 
@@ -34,6 +34,10 @@ struct Product {
   std::array<Factor, 2> factors;
   /// The indices of the result, in its order, and those that are summed.
   SmallVector<Value> free, summed;
+  /// Together they have every result, and each term that reads no padding.
+  std::vector<Box> boxes = {};
+  /// Whether a filter or a condition leaves out some terms.
+  bool isMasked = false;
 };
 
 /// A product, mapped to a matrix intrinsic.
@@ -46,16 +50,19 @@ struct Mapping {
     const Factor *factor;
     /// If the host must first write the factor to a tensor of the intrinsic's
     /// type, the indices of that tensor.
-    std::optional<SmallVector<Value>> prepared;
+    std::optional<SmallVector<Value>> prepared = {};
+    /// Whether it converts the whole tensor that the factor reads instead.
+    bool isConverted = false;
   };
 
   /// For `a` and `b`.
   std::array<Operand, 2> operands;
-  Contraction contraction;
+  /// One for each of the product's boxes.
+  std::vector<Contraction> contractions = {};
   /// Whether the result is all that the product's statement holds.
   bool isWholeStatement = false;
   /// The tensor that the accumulator starts from, or null.
-  Value addend;
+  Value addend = {};
 };
 
 } // namespace mlir::kgen::accel

@@ -7,6 +7,10 @@
 
 using namespace mlir::kgen::accel;
 
+/// A staging tile stays small, even if a call could move a whole tensor. No
+/// memory's alignment is more than such a row.
+constexpr int64_t mostStagedRows = 16, mostStagedRowBytes = 4096;
+
 /// The dimension of the block along which the host's elements must be adjacent.
 static unsigned getLineDim(const DmaIntrinsic &dma) {
   return dma.transposes ? 0 : 1;
@@ -102,6 +106,10 @@ mlir::kgen::accel::findStagedRoute(const Accelerator &target,
   std::optional<Route> best;
   for (const DmaIntrinsic *dma : findDmas(target, transfer)) {
     Extents reach = dma->getReach(transfer.type);
+    if (dma->takesExtents)
+      reach = {
+          std::min(reach[0], mostStagedRows),
+          std::min(reach[1], mostStagedRowBytes / getByteSize(transfer.type))};
     Extents step = {fitToChip(transfer, 0, reach[0]),
                     fitToChip(transfer, 1, reach[1])};
     if ((dma->takesExtents || fitsWhole(transfer, reach)) &&

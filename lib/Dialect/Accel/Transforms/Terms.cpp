@@ -123,26 +123,28 @@ Value accel::skipExactConversions(Value value) {
              : value;
 }
 
+static bool isInside(Value subscript, int64_t size, int64_t margin = 0) {
+  auto [least, greatest] = getBounds(subscript);
+  return least >= -margin && greatest < size + margin;
+}
+
 bool accel::staysInside(kgen::LoadOp load) {
-  auto isInside = [](Value subscript, int64_t size) {
-    auto [least, greatest] = getBounds(subscript);
-    return least >= 0 && greatest < size;
-  };
-  return llvm::all_of_zip(load.getSubscripts(),
-                          load.getSource().getType().getShape(), isInside);
+  return llvm::all_of_zip(
+      load.getSubscripts(), load.getSource().getType().getShape(),
+      [](Value subscript, int64_t size) { return isInside(subscript, size); });
 }
 
 namespace {
 /// A sum of multiples of `value // divisor`. Its arithmetic wraps, which is
-/// harmless since the whole is known to lie inside a tensor.
+/// harmless since the whole is used only inside a tensor.
 struct SumOfQuotients {
   void add(Value value, int64_t divisor, uint64_t factor) {
     if (++visits > mostVisits || !expand(value, divisor, factor))
       factors[{value, divisor}] += factor;
   }
 
-  DenseMap<std::pair<Value, int64_t>, uint64_t> factors;
-  uint64_t constant = 0;
+  /// Fails unless only multiples of indices are left.
+  bool copyTo(LinearIndex &linear) const;
 
 private:
   static constexpr int mostVisits = 1024;
@@ -150,6 +152,8 @@ private:
   bool expand(Value value, int64_t divisor, uint64_t factor);
   bool expandDivision(Operation *op, int64_t divisor, uint64_t factor);
 
+  llvm::MapVector<std::pair<Value, int64_t>, uint64_t> factors;
+  uint64_t constant = 0;
   int visits = 0;
 };
 } // namespace
@@ -196,26 +200,39 @@ bool SumOfQuotients::expand(Value value, int64_t divisor, uint64_t factor) {
   return false;
 }
 
-std::optional<StridedRead> StridedRead::match(Value value) {
-  auto load = value.getDefiningOp<kgen::LoadOp>();
-  if (!load || !staysInside(load))
-    return std::nullopt;
-  SumOfQuotients sum;
-  uint64_t stride = 1;
-  for (auto [subscript, size] : llvm::reverse(llvm::zip_equal(
-           load.getSubscripts(), load.getSource().getType().getShape()))) {
-    sum.add(subscript, 1, stride);
-    stride *= size;
-  }
-  StridedRead read;
-  read.tensor = load.getSource();
-  read.offset = int64_t(sum.constant);
-  for (auto [term, factor] : sum.factors) {
+bool SumOfQuotients::copyTo(LinearIndex &linear) const {
+  linear.offset = int64_t(constant);
+  for (auto [term, factor] : factors) {
     if (factor == 0)
       continue;
     if (!isa<BlockArgument>(term.first) || term.second != 1)
-      return std::nullopt;
-    read.strides[term.first] = int64_t(factor);
+      return false;
+    linear.strides[term.first] = int64_t(factor);
   }
-  return read;
+  return true;
+}
+
+std::optional<StridedRead> StridedRead::match(Value value) {
+  // Far more than any padding, and far from an overflow.
+  constexpr int64_t longestOverhang = 1 << 16;
+  auto load = value.getDefiningOp<kgen::LoadOp>();
+  if (!load)
+    return std::nullopt;
+  StridedRead read;
+  read.tensor = load.getSource();
+  SumOfQuotients place;
+  uint64_t stride = 1;
+  for (auto [subscript, size] : llvm::reverse(llvm::zip_equal(
+           load.getSubscripts(), load.getSource().getType().getShape()))) {
+    place.add(subscript, 1, std::exchange(stride, stride * size));
+    if (isInside(subscript, size))
+      continue;
+    SumOfQuotients alone;
+    alone.add(subscript, 1, 1);
+    Overhang &overhang = read.overhangs.emplace_back();
+    overhang.size = size;
+    if (!isInside(subscript, size, longestOverhang) || !alone.copyTo(overhang))
+      return std::nullopt;
+  }
+  return place.copyTo(read) ? std::optional(read) : std::nullopt;
 }

@@ -4,6 +4,7 @@
 #define KGEN_DIALECT_ACCEL_TRANSFORMS_TERMS_H
 
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "llvm/ADT/MapVector.h"
 #include "llvm/ADT/SetVector.h"
 
 namespace mlir::kgen::accel {
@@ -41,15 +42,25 @@ Value skipExactConversions(Value value);
 
 bool staysInside(kgen::LoadOp load);
 
-/// A read of the element `offset + sum(strides[index] * index)` of a tensor.
-struct StridedRead {
-  /// Matches a load that stays inside its tensor. Subscripts may divide an
-  /// index, if together they only count it off again.
+/// `offset + sum(strides[index] * index)`.
+struct LinearIndex {
+  int64_t offset = 0;
+  llvm::MapVector<Value, int64_t> strides;
+};
+
+/// A subscript that may leave its dimension of `size` elements.
+struct Overhang : LinearIndex {
+  int64_t size = 0;
+};
+
+/// A read of the element at a linear place in a flattened tensor.
+struct StridedRead : LinearIndex {
+  /// Subscripts may divide an index, if together they only count it off again.
   static std::optional<StridedRead> match(Value value);
 
   Value tensor;
-  int64_t offset = 0;
-  DenseMap<Value, int64_t> strides;
+  /// It gives zero where one of these is outside.
+  std::vector<Overhang> overhangs;
 };
 
 } // namespace mlir::kgen::accel

@@ -53,7 +53,9 @@ def FormProductsPass : Accel_TargetPass<"accel-form-products"> {
     factor is its `a`. A factor that is no strided view of the intrinsic's type
     gets a statement of its own, for the host. The product takes the place of
     its whole statement if nothing else is left to do there, and takes an addend
-    with it if the accumulator starts by a load. Each refusal is a remark.
+    with it if the accumulator starts by a load. A read that hangs over
+    its tensor's edges gives several products, each of the results that have the
+    same terms inside. Each refusal is a remark.
 
     ```
     y[m,n] = sum(x[m,k] * w[k,n] for k in 7) + b[n]
