@@ -17,6 +17,19 @@ static int64_t countGathers(KernelOp kernel, StringAttr dim) {
   });
 }
 
+/// Whether reads follow each other in a long chain, as in a binary search.
+/// Vectors would only unroll that, lane by lane.
+static bool isSearch(KernelOp kernel) {
+  constexpr int kLongChain = 6;
+  DenseMap<Operation *, int> chains;
+  return llvm::any_of(kernel.getOps(), [&](Operation &op) {
+    int chain = 0;
+    for (Value operand : op.getOperands())
+      chain = std::max(chain, chains.lookup(operand.getDefiningOp()));
+    return (chains[&op] = chain + isa<ReadOp>(op)) >= kLongChain;
+  });
+}
+
 /// Whether some op works along both dimensions.
 static bool meet(KernelOp kernel, StringAttr a, StringAttr b) {
   return llvm::any_of(kernel.getOps(), [&](Operation &op) {
@@ -91,7 +104,7 @@ Schedule mlir::kgen::chooseCpuSchedule(const KernelFacts &facts,
   Schedule schedule;
   schedule.work = {.blocks = target.multiprocessors * kBlocksPerCore};
   SmallVector<DimFacts> vectors = chooseVectorDims(facts);
-  if (vectors.empty())
+  if (vectors.empty() || isSearch(facts.kernel))
     return schedule;
   if (!facts.reuse.empty() && llvm::none_of(facts.dims, [&](const auto &dim) {
         return repeatsReductions(facts, dim);

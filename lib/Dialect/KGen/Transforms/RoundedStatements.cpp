@@ -1,5 +1,6 @@
 #include "RoundedStatements.h"
 
+#include "KGen/Dialect/KGen/IR/DependentOps.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 
@@ -20,7 +21,8 @@ static ConvertOp findWidening(StatementOp statement) {
   bool isRounded =
       widening && widening.getType().isF32() &&
       isa<Float16Type, BFloat16Type>(widening.getValue().getType());
-  return isRounded && llvm::all_of(statement->getUsers(), llvm::IsaPred<LoadOp>)
+  return isRounded && !hasRecurrence(statement) &&
+                 llvm::all_of(statement->getUsers(), llvm::IsaPred<LoadOp>)
              ? widening
              : ConvertOp();
 }
