@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from ._torch.bench import bench
     from ._torch.export import from_torch
     from ._torch.formats import from_flashinfer, from_kernelbench
+    from ._torch.library import custom_op
     from ._torch.lowering import UnsupportedError
     from ._tune import tune
 
@@ -27,6 +28,7 @@ _NEED_TORCH = {
     "_torch.bench": ["bench"],
     "_torch.export": ["from_torch"],
     "_torch.formats": ["from_flashinfer", "from_kernelbench"],
+    "_torch.library": ["custom_op"],
     "_torch.lowering": ["UnsupportedError"],
     "_tune": ["tune"],
     "tuning": ["tuning"],
@@ -53,6 +55,7 @@ __all__ = [
     "bench",
     "cache",
     "compile",
+    "custom_op",
     "from_flashinfer",
     "from_kernelbench",
     "from_torch",

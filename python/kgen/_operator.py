@@ -35,6 +35,7 @@ class Operator:
         self._axes = (_library.Axis * len(axes))(*map(make_axis, axes.items()))
         self._schedule = None if schedule is None else c_string(schedule)
         self._device = device
+        self._source = name, text, dict(axes)
         self._handle = ctypes.c_void_p()
         check(library.kgen_definition_create(c_string(name), None if text is None else c_string(text), self._handle))
         weakref.finalize(self, library.kgen_definition_destroy, self._handle).atexit = False

@@ -1,6 +1,6 @@
 """Times whole layers through `torch.compile`'s `kgen` backend, beside its default backend and eager PyTorch.
 
-    models.py [--profile] [CASE...]
+    models.py [--cold] [--profile] [CASE...]
 
 A time is the wall time of a call in a run of calls, so it is that of the host or of the GPU, whichever is slower.
 """
@@ -9,6 +9,7 @@ import argparse
 import copy
 import itertools
 import json
+import os
 import statistics
 import sys
 import time
@@ -170,7 +171,11 @@ def main():
     parser.add_argument("--backends", default="inductor,kgen")
     parser.add_argument("--rounds", type=int, default=15, help="0 only compiles and checks")
     parser.add_argument("--profile", action="store_true", help="list each backend's kernels")
+    parser.add_argument("--cold", action="store_true", help="let neither compiler use its cache on disk")
     options = parser.parse_args()
+    if options.cold:
+        os.environ["KGEN_CACHE_DIR"] = ""
+        torch.compiler.config.force_disable_caches = True
     torch._dynamo.config.recompile_limit = 2 * len(CASES)
     is_right, kept = True, {}
     for name in options.cases or CASES:

@@ -1,11 +1,15 @@
 import copy
 import importlib.util
 import logging
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 import torch
 import torch.nn.functional as F
+import kgen
 from kgen._torch import partition
 from torch import nn
 
@@ -169,3 +173,11 @@ def test_pytorch_takes_over_a_definition_that_kgen_refuses():
     x = torch.randn([2] * 9)
     with pytest.warns(UserWarning, match="KGen leaves part of a graph to PyTorch.*too many dimensions"):
         close(torch.compile(torch.exp, backend="kgen")(x), x.exp())
+
+
+def test_importing_kgen_first_registers_the_backend():
+    code = "import sys, kgen; assert 'torch' not in sys.modules; import torch; print(torch.compiler.list_backends())"
+    environment = os.environ | {"PYTHONPATH": str(Path(kgen.__file__).parents[1])}
+    assert (
+        "'kgen'" in subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, text=True).stdout
+    )

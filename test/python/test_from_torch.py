@@ -139,6 +139,13 @@ def test_each_tf32_flag_governs_its_own_operators(products):
     assert ["tfloat32" in each for each in statements] == [products, not products]
 
 
+def test_a_float32_product_does_not_round_to_a_widened_operand():
+    x, w = normal(64, 64), normal(64, 64).bfloat16()
+    definition = kgen.from_torch(lambda x, w: x.tanh() @ w.float(), (x, w))
+    got = definition.compile(device="emulator")(x, w)
+    torch.testing.assert_close(got, x.tanh() @ w.float(), rtol=1e-4, atol=1e-4)
+
+
 @pytest.mark.parametrize(
     ("function", "message"),
     [

@@ -26,6 +26,7 @@ _DTYPES = "float64 float32 float16 bfloat16 float8_e4m3fn float8_e5m2 int64 int3
 _DECOMPOSED = """
     _batch_norm_no_update _batch_norm_with_update_functional _native_batch_norm_legit native_batch_norm
     _native_batch_norm_legit_functional batch_norm_backward addmv dist round.decimals grid_sampler_2d
+    narrow_copy permute_copy
     upsample_nearest1d upsample_nearest2d upsample_nearest3d upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d
     _upsample_nearest_exact1d _upsample_nearest_exact2d _upsample_nearest_exact3d
 """
