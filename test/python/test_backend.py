@@ -2,6 +2,7 @@ import copy
 import importlib.util
 import logging
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -114,6 +115,21 @@ def test_numbers_that_change_reach_the_kernels(device, log):
         close(compiled(ours, new, position, position / 3), step(theirs, new, position, position / 3))
     close(ours, theirs)
     assert len(log.definitions) <= 3
+
+
+def test_each_write_to_a_shared_cache_is_a_scatter(device, log):
+    def function(cache, x, at):
+        for layer in cache[0], cache[1]:
+            layer[at] = x
+            x = x + layer.sum(0)
+        cache[0, 3:] = cache[1, :2]
+        return x
+
+    ours, x, at = torch.randn(2, 5, 4, device=device), torch.randn(2, 4, device=device), torch.tensor([3, 0]).to(device)
+    theirs = ours.clone()
+    close((torch.compile(function, backend="kgen")(ours, x, at), ours), (function(theirs, x, at), theirs))
+    written = [re.search(r"x\[(\d), [^=]*\] = ", each)[1] for each in log.definitions]
+    assert written == ["0", "1", "0"]
 
 
 @pytest.mark.parametrize("overlaps", [False, True])

@@ -1,4 +1,4 @@
-"""Facts about FX graphs, and the one rewrite that importing needs."""
+"""Facts about FX graphs, and rewrites of their updates."""
 
 import operator
 from collections.abc import Iterator
@@ -8,13 +8,29 @@ from torch.fx import Graph, Node
 
 from .sizes import get_shape, to_size
 
-UPDATE = torch.ops.aten.copy_.default
+aten = torch.ops.aten
+
+UPDATE = aten.copy_.default
+# These give their first operand with a part replaced: some view of it, or the elements at some indices.
+VIEW_WRITES = {aten.slice_scatter, aten.select_scatter, aten.diagonal_scatter}
+INDEXED_WRITES = {
+    aten.index_put,
+    aten._unsafe_index_put,
+    aten.index_copy,
+    aten.index_add,
+    aten.scatter,
+    aten.scatter_add,
+}
+
+
+def get_packet(node: Node) -> object:
+    return getattr(node.target, "overloadpacket", None)
 
 
 def is_view(node: Node) -> bool:
     if node.target is operator.getitem:
         return is_view(node.all_input_nodes[0])
-    return getattr(node.target, "is_view", False) or node.target is torch.ops.aten._unsafe_view.default
+    return getattr(node.target, "is_view", False) or node.target is aten._unsafe_view.default
 
 
 def find_readers(node: Node) -> Iterator[Node]:
@@ -29,6 +45,21 @@ def _describe(node: Node) -> object:
     return example.dtype, get_shape(example), strides
 
 
+def split_updates(graph: Graph) -> None:
+    """Where an input is written part by part, as a cache for all layers is, writes each part back by itself."""
+    for update in [node for node in graph.nodes if node.target is UPDATE]:
+        given, base = update.args[:2]
+        steps = []
+        while get_packet(base) in VIEW_WRITES | INDEXED_WRITES:
+            steps.append(base)
+            base = base.args[0]
+        for step in reversed(steps[1:]) if base is given else ():
+            with graph.inserting_before(update):
+                earlier = graph.call_function(UPDATE, (update.args[0], step))
+            earlier.meta["val"] = given.meta["val"]
+            update.update_arg(0, earlier)
+
+
 def update_in_place(graph: Graph) -> None:
     """Moves each write to an input from the end of a functional graph to where its old values are last read.
 
@@ -38,7 +69,7 @@ def update_in_place(graph: Graph) -> None:
         given, values = update.args[:2]
         positions = {node: position for position, node in enumerate(graph.nodes)}
         readers = [reader for reader in find_readers(given) if reader is not update]
-        last = max([values, *readers], key=positions.__getitem__)
+        last = max([given, values, *readers], key=positions.__getitem__)
         if last.op != "call_function" or positions[last] > positions[update]:
             continue
         while last.next.target is operator.getitem:

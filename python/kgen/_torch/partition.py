@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch.fx import Graph, GraphModule, Node
 
-from .graphs import UPDATE, is_view, update_in_place
+from .graphs import INDEXED_WRITES, UPDATE, VIEW_WRITES, get_packet, is_view, split_updates, update_in_place
 from .importer import Importer, is_assertion
 from .lowering import UnsupportedError
 from .precision import read_tf32_flags
@@ -17,15 +17,12 @@ from .sizes import get_hint
 
 # Keeps a region within the limits of a definition.
 MOST_NODES = 120
-
-aten = torch.ops.aten
-
 # Without a scatter, each element of the result would compare itself with each index.
-_SCATTERS = {aten.index_put, aten._unsafe_index_put, aten.index_copy, aten.index_add, aten.scatter, aten.scatter_add}
 _MOST_COMPARED = 8
 
 
 def partition(module: GraphModule) -> GraphModule:
+    split_updates(module.graph)
     update_in_place(module.graph)
     return _Partition(module).build()
 
@@ -40,8 +37,9 @@ def _count_bytes(node: Node) -> int:
 
 
 def _is_written_back(node: Node) -> bool:
-    views = aten.slice_scatter.default, aten.select_scatter.default
-    return all(user.target is UPDATE or (user.target in views and _is_written_back(user)) for user in node.users)
+    return all(
+        user.target is UPDATE or (get_packet(user) in VIEW_WRITES and _is_written_back(user)) for user in node.users
+    )
 
 
 def _count_compared(node: Node) -> int:
@@ -95,7 +93,7 @@ class _Partition:
         tensors = [each for each in given if not is_scalar(each, self._device)] + _get_examples(node)[:1]
         if any(each.device != self._device or is_scalar(each, self._device) for each in tensors):
             raise UnsupportedError(f"{node.target} has a tensor that is not on {self._device}, or is a number")
-        is_scatter = getattr(node.target, "overloadpacket", None) in _SCATTERS
+        is_scatter = get_packet(node) in INDEXED_WRITES
         if is_scatter and not _is_written_back(node) and _count_compared(node) > _MOST_COMPARED:
             raise UnsupportedError(f"{node.target} scatters into a tensor that is no input")
 
@@ -116,6 +114,10 @@ class _Partition:
         for node in self._nodes:
             if node in self._supported and node.target is not operator.getitem:
                 pending |= dict.fromkeys([node, *(user for user in node.users if user.target is operator.getitem)])
+                # A definition updates each input only once.
+                if node.target is UPDATE and any(user.target is UPDATE for user in node.users):
+                    steps += self._cut(list(pending))
+                    pending = {}
             elif node not in self._supported and node not in self._free:
                 mutates = getattr(getattr(node.target, "_schema", None), "is_mutable", False)
                 if mutates or node.op == "output" or any(each in pending for each in self._find_operands([node])):

@@ -142,6 +142,7 @@ def _scatter(op: Op, base: Tensor, dim: int, index: Tensor, source: Any) -> Tens
 
 @lowers("copy_")
 def _update(op: Op, given: Tensor, values: Tensor, non_blocking: bool = False) -> Tensor:
-    if op.node.all_input_nodes[0].op != "placeholder":
+    target = op.node.all_input_nodes[0]
+    if target.op != "placeholder" and target.target is not op.node.target:
         raise UnsupportedError("it writes to a view")
     return op.program.update(given, values)
