@@ -65,8 +65,8 @@ static SmallVector<StatementOp> findMembers(ArrayRef<StatementOp> all,
 void Explanation::addStatements(ModuleOp module) {
   SmallVector<StatementOp> all;
   module.walk([&](StatementOp statement) { all.push_back(statement); });
-  Lines refused;
-  for (int64_t kernel = 0;; ++kernel) {
+  for (int64_t kernel = 0, plain = 0;; ++kernel) {
+    Lines refused;
     SetVector<StringRef> stored, inlined, scans;
     bool isPlain = false;
     for (StatementOp member : findMembers(all, kernel)) {
@@ -81,13 +81,17 @@ void Explanation::addStatements(ModuleOp module) {
     }
     if (stored.empty())
       return;
-    // Plain loops make no kgen.kernel, so the next one speaks for them.
-    if (isPlain)
+    // Plain loops make no kgen.kernel, and are numbered apart.
+    if (isPlain) {
+      std::string name = "plain_" + std::to_string(plain++);
+      kernels[name] = {{"stores", llvm::join(stored, ", ")}};
+      refusals[name] = refused;
       continue;
+    }
     statements.push_back({{{"stores", llvm::join(stored, ", ")},
                            {"inlines", llvm::join(inlined, ", ")},
                            {"scans", llvm::join(scans, ", ")}},
-                          std::exchange(refused, {})});
+                          refused});
   }
 }
 

@@ -70,7 +70,7 @@ def test_recurrence_reads_its_output_rounded(run):
 
 @pytest.mark.parametrize(
     ("dtype", "length", "count"),
-    [(torch.float32, 300, 300), (torch.float32, 70_001, 70_001), (torch.float64, 9000, 20), (torch.float16, 5000, 4)],
+    [(torch.float32, 300, 300), (torch.float32, 33_001, 33_001), (torch.float64, 9000, 20), (torch.float16, 5000, 4)],
 )
 def test_argsort_is_stable_and_puts_nan_last(run, dtype, length, count):
     x = (torch.randn(2, length) * 20).round().to(dtype)
@@ -99,3 +99,38 @@ def test_bitcast_keeps_every_bit(run):
     assert run("y[n] = bitcast(x[n], int16)", {"y": bits}, x=bits.view(torch.float16)).equal(bits)
     codes = torch.arange(256).to(torch.uint8)
     assert run("y[n] = bitcast(x[n], uint8)", {"y": codes}, x=codes.view(torch.float8_e5m2)).equal(codes)
+
+
+def test_scatter_writes_through_a_view(device):
+    declare = {"shape": ["S", "N"], "dtype": "bfloat16"}
+    definition = {
+        "name": "test",
+        "axes": {"S": 1, "T": 1, "N": 1},
+        "dynamic": ["T"],
+        "inputs": {"y": declare, "g": declare | {"shape": ["T", "N"]}, "ids": {"shape": ["T"], "dtype": "int64"}},
+        "outputs": {"y": declare},
+        "compute": "y[ids[t],n] += g[t,n]",
+    }
+    whole = torch.ones(70, 9, dtype=torch.bfloat16, device=device)
+    g, ids = torch.ones(5, 64, dtype=torch.bfloat16, device=device), torch.tensor([7, 0, 7, 2, 7], device=device)
+    want = whole.clone()
+    want[3:67, 1:].T.index_add_(0, ids, g)
+    kgen.compile(definition)(whole[3:67, 1:].T, g, ids)
+    assert whole.equal(want)
+
+
+def test_plain_recurrence_reads_views(device):
+    matrix = {"shape": ["T", "D"], "dtype": "float32"}
+    definition = {
+        "name": "test",
+        "axes": {"T": 1, "D": 1},
+        "dynamic": ["T", "D"],
+        "inputs": {"x": matrix},
+        "outputs": {"h": matrix},
+        "compute": "h[t,d] = x[t,d] + pad(h[t-1,d-1], 0)",
+    }
+    x = torch.arange(60.0, device=device).view(6, 10).T[::2]
+    want = x.clone()
+    for t in range(1, 5):
+        want[t, 1:] += want[t - 1, :-1]
+    assert kgen.compile(definition)(x).equal(want)

@@ -30,12 +30,10 @@ struct Form {
 
 class Lineariser {
 public:
-  Lineariser(KernelBuilder &builder, const RecurrenceTerms &terms, Type stored)
-      : builder(builder), terms(terms), stored(stored),
-        type(getComputeType(stored)) {}
+  Lineariser(KernelBuilder &builder, const RecurrenceTerms &terms, Type type)
+      : builder(builder), terms(terms), type(type) {}
 
-  /// Both take values of the statement.
-  bool isLinear(Operation &op) const;
+  /// Takes a value of the statement.
   Form getForm(Value value);
 
 private:
@@ -56,7 +54,7 @@ private:
 
   KernelBuilder &builder;
   const RecurrenceTerms &terms;
-  Type stored, type;
+  Type type;
   DenseMap<Value, Form> forms;
 };
 
@@ -76,25 +74,6 @@ struct MapLayout {
 };
 
 } // namespace
-
-bool Lineariser::isLinear(Operation &op) const {
-  auto isFed = [&](unsigned number) {
-    return terms.recurrence.feeds(op.getOperand(number));
-  };
-  // Integers that wrap stay linear in the bits that are stored.
-  if (isa<ConvertOp>(op))
-    return type.isInteger(64) && op.getResult(0).getType().isInteger() &&
-           op.getResult(0).getType().getIntOrFloatBitWidth() >=
-               stored.getIntOrFloatBitWidth();
-  if (isa<arith::MulFOp, arith::MulIOp>(op))
-    return !isFed(0) || !isFed(1);
-  if (isa<arith::DivFOp>(op))
-    return !isFed(1);
-  if (isa<arith::SelectOp>(op))
-    return !isFed(0) && op.getResult(0).getType() == type;
-  return isa<EarlierOp, arith::AddFOp, arith::AddIOp, arith::SubFOp,
-             arith::SubIOp, arith::NegFOp>(op);
-}
 
 Value Lineariser::apply(Operation *op, ValueRange operands) {
   return builder.map(operands, type,
@@ -269,16 +248,13 @@ Value kgen::tryBuildLinearRecurrence(KernelBuilder &builder,
                                      const RecurrenceTerms &terms) {
   Value element = terms.body.back().getOperand(0);
   Type stored = element.getType(), type = getComputeType(stored);
-  Lineariser lineariser(builder, terms, stored);
+
   int64_t order = terms.recurrence.getOrder();
   MapLayout layout{order, type.isFloat() && order > 1};
-  if (stored.isInteger(1) || layout.countParts() > kMostParts ||
-      llvm::any_of(terms.body.without_terminator(), [&](Operation &op) {
-        return terms.recurrence.feeds(op) && !lineariser.isLinear(op);
-      }))
+  if (layout.countParts() > kMostParts || !terms.recurrence.isLinear())
     return {};
 
-  Form form = lineariser.getForm(element);
+  Form form = Lineariser(builder, terms, type).getForm(element);
   Coefficient last = form.lags.front();
   layout.hasFlags |= type.isFloat() && last.exists;
   // Powers of one factor double their error at each squaring, and those of a

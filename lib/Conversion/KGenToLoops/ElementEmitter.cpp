@@ -153,6 +153,18 @@ Value ElementEmitter::emitLength(BlockArgument index) {
   return createInteger(0);
 }
 
+/// A recurrence has few threads, so each needs many loads in flight.
+static void unroll(scf::ForOp loop) {
+  constexpr int32_t kTimes = 16;
+  Builder builder(loop.getContext());
+  auto times = LLVM::LoopUnrollAttr::get(loop.getContext(), {},
+                                         builder.getI32IntegerAttr(kTimes), {},
+                                         {}, {}, {}, {});
+  loop->setAttr("loop_annotation", LLVM::LoopAnnotationAttr::get(
+                                       loop.getContext(), {}, {}, {}, times, {},
+                                       {}, {}, {}, {}, {}, {}, {}, {}, {}, {}));
+}
+
 /// Emits the loops over the indices from `dim` on, and returns the state after
 /// them. `position` counts row-major over the earlier indices.
 Accumulator::State ElementEmitter::emitTerms(ReduceOp reduce,
@@ -180,6 +192,8 @@ Accumulator::State ElementEmitter::emitTerms(ReduceOp reduce,
   else if (Value filter = cast<YieldOp>(body.back()).getFilter())
     narrow(body.getArgument(dim), filter, begin, end);
   auto loop = scf::ForOp::create(builder, begin, end, createInteger(1), state);
+  if (hasRecurrence(reduce) && dim + 1 == body.getNumArguments())
+    unroll(loop);
   builder.setInsertionPointToStart(loop.getBody());
   mapping.map(body.getArgument(dim), loop.getInductionVar());
   describe(loop.getInductionVar(), cast<StringAttr>(reduce.getIndices()[dim]));

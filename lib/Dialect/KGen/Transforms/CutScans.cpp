@@ -164,14 +164,17 @@ void mlir::kgen::cutIfFewLines(StatementOp statement) {
       llvm::is_contained({Combiner::Mean, Combiner::ArgMax, Combiner::ArgMin},
                          getReduction(statement).getCombiner()))
     return;
-  ValueRange sizes = statement.getSizes();
-  double length = getExpectedCount(getIndexSize(scan->n));
-  double together =
-      std::clamp(getExpectedCount(sizes.drop_front(scan->n.getArgNumber() + 1)),
-                 1.0, kNeighbours);
-  if (length * together >= kLeastElements &&
-      getExpectedCount(sizes) < kEnoughBlocks * length * together)
-    Cutter(statement, *scan,
-           together > 1 ? kChunkElements / 16 : kChunkElements)
-        .run();
+  if (int64_t length =
+          chooseChunkLength(statement.getSizes(), scan->n.getArgNumber()))
+    Cutter(statement, *scan, length).run();
+}
+
+int64_t mlir::kgen::chooseChunkLength(ValueRange sizes, unsigned position) {
+  double length = getExpectedCount(sizes[position]);
+  double together = std::clamp(getExpectedCount(sizes.drop_front(position + 1)),
+                               1.0, kNeighbours);
+  if (length * together < kLeastElements ||
+      getExpectedCount(sizes) >= kEnoughBlocks * length * together)
+    return 0;
+  return together > 1 ? kChunkElements / 16 : kChunkElements;
 }

@@ -9,6 +9,10 @@ namespace mlir::kgen {
 /// chunks, which can run side by side.
 void cutIfFewLines(StatementOp statement);
 
+/// The steps in a chunk of such lines along dimension `position` of `sizes`, or
+/// 0 if they are better left whole.
+int64_t chooseChunkLength(ValueRange sizes, unsigned position);
+
 } // namespace mlir::kgen
 
 #endif // KGEN_LIB_DIALECT_KGEN_TRANSFORMS_CUTSCANS_H

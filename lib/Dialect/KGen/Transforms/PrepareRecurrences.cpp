@@ -1,6 +1,7 @@
 // A recurrence either rides a scan through the tiles of a kernel, or is left to
 // plain loops.
 
+#include "CutRecurrences.h"
 #include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/Transforms/Expansions.h"
 #include "KGen/Dialect/KGen/Utils/Recurrence.h"
@@ -104,6 +105,9 @@ static void prepare(OperatorOp op) {
   for (StatementOp statement : llvm::to_vector(op.getOps<StatementOp>()))
     if (needsPlainLoops(statement))
       surroundWithCopies(statement);
+    else
+      cutRecurrenceIfFewLines(statement);
+  simplify(op);
 }
 
 namespace {

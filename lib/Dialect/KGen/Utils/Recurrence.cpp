@@ -1,5 +1,6 @@
 #include "KGen/Dialect/KGen/Utils/Recurrence.h"
 
+#include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/KGen/Utils/LinearForm.h"
 
 using namespace mlir;
@@ -56,6 +57,30 @@ int64_t Recurrence::getOrder() const {
   for (EarlierOp read : reads)
     order = std::max(order, getLag(read).value_or(0));
   return order;
+}
+
+bool Recurrence::isLinear(Operation &op) const {
+  Type stored = StatementOp(statement).getType().getElementType();
+  Type type = op.getResult(0).getType();
+  auto isFed = [&](unsigned number) { return feeds(op.getOperand(number)); };
+  if (type.isInteger(1) || type.isFloat() != stored.isFloat())
+    return false;
+  // Integers that wrap stay linear in the bits that are stored.
+  if (isa<ConvertOp>(op))
+    return type.isInteger() &&
+           type.getIntOrFloatBitWidth() >= stored.getIntOrFloatBitWidth();
+  if (isa<arith::MulFOp, arith::MulIOp>(op))
+    return !isFed(0) || !isFed(1);
+  if (isa<arith::DivFOp>(op))
+    return !isFed(1);
+  return isa<EarlierOp, arith::AddFOp, arith::AddIOp, arith::SubFOp,
+             arith::SubIOp, arith::NegFOp, arith::SelectOp>(op);
+}
+
+bool Recurrence::isLinear() const {
+  return llvm::all_of(
+      StatementOp(statement).getBody()->without_terminator(),
+      [&](Operation &op) { return !feeds(op) || isLinear(op); });
 }
 
 bool kgen::needsPlainLoops(StatementOp statement) {

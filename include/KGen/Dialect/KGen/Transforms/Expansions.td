@@ -26,8 +26,8 @@ def ExpandScattersPass : Pass<"kgen-expand-scatters", "ModuleOp"> {
         sum(g[order[i],n] for i in range(j, end[j]))       {distinct}
     ```
 
-    Single narrow terms are added to a wide tensor of zeros, which is then added
-    to the base.
+    A long run is first added up in pieces. Single narrow terms are added to a
+    wide tensor of zeros, which is then added to the base.
   }];
 }
 
@@ -68,9 +68,12 @@ def PrepareRecurrencesPass : Pass<"kgen-prepare-recurrences", "ModuleOp"> {
     h[t] = x[t] + (a[0] * h[t-1] + a[1] * h[t-2])
     ```
 
-    Any other recurrence is left to `convert-kgen-to-loops`, which knows only
-    dense memory. So it reads copies of inputs and outputs, laid out for its
-    threads, and an output is a copy of it.
+    A few long lines of a linear one are cut into chunks, as those of a scan are,
+    which reassociates.
+
+    A recurrence that no scan can carry is left to `convert-kgen-to-loops`, which
+    knows only dense memory. So it reads copies of inputs and outputs, laid out
+    for its threads, and an output is a copy of it.
   }];
 }
 

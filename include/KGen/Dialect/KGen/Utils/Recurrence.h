@@ -36,7 +36,13 @@ public:
   /// The longest lag of one that a scan can carry.
   int64_t getOrder() const;
 
+  /// Whether the new element of such a one is a constant plus a multiple of
+  /// each earlier one, which conditions may choose between.
+  bool isLinear() const;
+
 private:
+  bool isLinear(Operation &op) const;
+
   StatementOp statement;
   SmallVector<EarlierOp> reads;
   DenseSet<Value> fed;
