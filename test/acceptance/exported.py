@@ -150,12 +150,19 @@ class Trial:
             message = function(*arguments)
             require(not message, message)
 
+        def launch(tensors, workspace):
+            arguments, graph = self.arguments(tensors), torch.cuda.CUDAGraph()
+            if not self.args.full:
+                return use("run", kernels, *axes, *arguments, workspace, None)
+            with torch.cuda.graph(graph):
+                use("run", kernels, *axes, *arguments, workspace, c_void_p(torch.cuda.current_stream().cuda_stream))
+            graph.replay()
+            return torch.cuda.synchronize()
+
         kernels, size, axes = c_void_p(), c_int64(), [c_int64(self.sizes[axis]) for axis in self.dynamic]
         use("load_kernels", 0, byref(kernels))
         use("workspace_bytes", *axes, byref(size))
-        self.run_once(
-            size.value, lambda tensors, work: use("run", kernels, *axes, *self.arguments(tensors), work, None)
-        )
+        self.run_once(size.value, launch)
         code[f"{self.name}_unload_kernels"](kernels)
 
     def run_program(self, code):
@@ -306,7 +313,7 @@ def main():
     parser.add_argument("--generated", type=int, default=0, help="how many random definitions to add as a group")
     parser.add_argument("--sizes", type=int, help="how many of each case's small sizes (default: all)")
     parser.add_argument("--longest", type=int, default=sys.maxsize, help="skip sizes with a longer axis")
-    parser.add_argument("--full", action="store_true", help="use the sizes that are timed")
+    parser.add_argument("--full", action="store_true", help="use the sizes that are timed; a library runs in a graph")
     parser.add_argument("--dynamic", action="store_true", help="give a library or a program a dynamic axis")
     parser.add_argument("--flag", dest="flags", action="append", default=[], help="one more for kgen-run")
     parser.add_argument("--arch", default="native", help="for nvcc")
