@@ -5,6 +5,7 @@
 #include "KGen/Conversion/Atomics.h"
 #include "KGen/Conversion/Bits.h"
 #include "KGen/Dialect/KGen/Utils/Strides.h"
+#include "KeptValues.h"
 #include "Lowerings.h"
 #include "Operands.h"
 #include "RaggedRow.h"
@@ -40,7 +41,7 @@ public:
   SmallVector<SmallVector<int64_t>> getVectors() const;
   /// The length of the vectors, or 2 if only the running code knows it.
   int64_t getProvenWidth() const { return isRagged ? 2 : width; }
-  SmallVector<Value> load(bool isReadOnce);
+  SmallVector<Value> load(LoadOp op);
   /// Does nothing unless `condition`, which may be null for true.
   void store(ArrayRef<Value> vectors, Value condition);
   void combine(arith::AtomicRMWKind kind, ArrayRef<Value> elements,
@@ -213,17 +214,20 @@ SmallVector<SmallVector<int64_t>> Access::getVectors() const {
   return vectors;
 }
 
-SmallVector<Value> Access::load(bool isReadOnce) {
+SmallVector<Value> Access::load(LoadOp op) {
   if (isRagged)
     return getRow({}).load();
-  auto *read = isReadOnce && width * getElementBytes() == kWidestAccessBytes
+  Value isNeeded = isKept(op) ? isAnyChosen(op, thread) : Value();
+  auto *read = op->hasAttr(kReadOnceAttrName) &&
+                       width * getElementBytes() == kWidestAccessBytes
                    ? loadOnceIf
                    : loadIf;
   return llvm::map_to_vector(getVectors(), [&](ArrayRef<int64_t> registers) {
     RegisterIndex index = splitRegister(layout, registers.front());
     Value address = getAddress(index);
-    return read(checkBounds(subscripts, index, {}), getVectorType(), address,
-                thread);
+
+    return read(checkBounds(subscripts, index, isNeeded), getVectorType(),
+                address, thread);
   });
 }
 
@@ -252,15 +256,14 @@ void Access::combine(arith::AtomicRMWKind kind, ArrayRef<Value> elements,
 
 void tile::lower(LoadOp load, Thread &thread) {
   Access access(load, thread);
-  if (!load->hasAttr(kReadOnceAttrName) &&
+  if (!load->hasAttr(kReadOnceAttrName) && !isKept(load) &&
       succeeded(lowerAsWindow(load, access.getProvenWidth(), thread)))
     return;
   if (access.isPiecemeal() && tryLoadShifted(load, thread))
     return;
   Registers elements(getLayout(load.getType()).countRegisters());
   for (auto [vector, registers] :
-       llvm::zip(access.load(load->hasAttr(kReadOnceAttrName)),
-                 access.getVectors())) {
+       llvm::zip(access.load(load), access.getVectors())) {
     for (auto [lane, number] : llvm::enumerate(registers)) {
       Value element = vector::ExtractOp::create(thread.builder, vector,
                                                 static_cast<int64_t>(lane));

@@ -3,6 +3,7 @@
 #include "KGen/Conversion/Passes.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
 #include "KGen/Dialect/Tile/IR/Team.h"
+#include "KeptValues.h"
 #include "Operands.h"
 #include "RegisterDistance.h"
 #include "Roles.h"
@@ -243,6 +244,7 @@ void KernelConverter::lowerOp(Operation *op) {
 }
 
 void KernelConverter::lowerBlock(Block &block) {
+  sinkKeptLoads(block);
   for (Operation &op : block)
     lowerOp(&op);
 }
