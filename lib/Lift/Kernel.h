@@ -17,6 +17,9 @@ struct Parameter {
   std::string name;
   ElementType type = ElementType::Int32;
   bool isPointer = false, isReadOnly = false;
+  /// Not empty for a `__constant__` or `__device__` variable that the host
+  /// fills. Those follow the true parameters, and count as pointers.
+  std::string symbol = {};
 };
 
 /// Size expressions of the axes. Those of the grid and of shared memory may

@@ -52,4 +52,40 @@ std::string expandMacros(StringRef expression, StringRef source) {
   return expand(expression, source, /*depth=*/4);
 }
 
+/// Follows `name = ...`, `name(...)` and `dim3(...)` to lists of numbers.
+static bool readNumbers(StringRef list, StringRef source, int depth,
+                        std::vector<int64_t> &numbers) {
+  list = list.trim();
+  list.consume_front("dim3");
+  std::string expanded = expandMacros(list, source);
+  for (StringRef item : split(expanded, ',')) {
+    item = item.trim(" \t\n(){}");
+    SmallVector<StringRef> parts;
+    Regex declaration(
+        "(int|unsigned|size_t|dim3|auto)[ \t]([^;()]*[ ,]|[^;]*\\), *)?" +
+        Regex::escape(item) +
+        " *(= *(dim3)?([^;,(]+|\\([^;)]*\\))|(\\([^;)]*\\)|\\{[^;}]*\\}))");
+    if (int64_t number = 0; to_integer(item, number, 10))
+      numbers.push_back(number);
+    else if (depth == 0 || !declaration.match(source, &parts) ||
+             !readNumbers(parts[5].empty() ? parts[6] : parts[5], source,
+                          depth - 1, numbers))
+      return false;
+  }
+  return true;
+}
+
+std::vector<int64_t> findLaunchBlock(StringRef source, StringRef kernel) {
+  constexpr StringLiteral argument = "(([^,()>]|\\(([^()]|\\([^()]*\\))*\\))+)";
+  Regex launch(("[^A-Za-z_0-9]" + Regex::escape(kernel) + " *<<<" + argument +
+                "," + argument)
+                   .str());
+  SmallVector<StringRef> parts;
+  std::vector<int64_t> block;
+  if (!launch.match(source, &parts) ||
+      !readNumbers(parts[4], source, /*depth=*/3, block))
+    block.clear();
+  return block;
+}
+
 } // namespace kgen::lift

@@ -1,4 +1,5 @@
-// The macros of a source that stand for whole numbers.
+// Whole numbers that are read off a source's text: macros, and the block in
+// host code, which is never parsed.
 
 #ifndef KGEN_LIFT_MACROS_H
 #define KGEN_LIFT_MACROS_H
@@ -20,6 +21,11 @@ std::string replaceMacro(llvm::StringRef source, llvm::StringRef name,
 
 /// An expression with the source's macros written out.
 std::string expandMacros(llvm::StringRef expression, llvm::StringRef source);
+
+/// The block with which host code launches a kernel, if it is written as
+/// numbers, macros or variables that are initialised with those.
+std::vector<int64_t> findLaunchBlock(llvm::StringRef source,
+                                     llvm::StringRef kernel);
 
 } // namespace kgen::lift
 

@@ -18,8 +18,8 @@ namespace kgen::lift {
 using Task = Request::Task;
 using mlir::kgen::Changes;
 
-/// A win must be larger than this share, and than the samples' spread.
-constexpr double leastGain = 0.02;
+/// A win must be larger than the samples' spread, held between these shares.
+constexpr double leastGain = 0.02, sureGain = 0.5;
 constexpr int64_t usualModelRounds = 6;
 
 namespace {
@@ -188,8 +188,9 @@ Expected<std::string> SourceTuner::attempt(Expected<Variant> variant,
     return trial.fault;
 
   double old = answer->seconds.front();
+  double noise = std::max(answer->spreads[0], answer->spreads[1]);
   if (old - trial.seconds >
-      std::max({leastGain * old, answer->spreads[0], answer->spreads[1]})) {
+      std::clamp(noise, leastGain * old, sureGain * old)) {
     best = *variant;
     tuning.best = trial;
     tuning.bestSeconds = trial.seconds;

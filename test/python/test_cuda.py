@@ -97,6 +97,10 @@ LIFTED = {
     "rope": (dict(T=2, D=8), "y", ["T", "D"], "cos("),
     "fourEach": (dict(n=9), "y", ["n"], "1.0 / (1.0 + exp(-x[k]))"),
     "reverse": (dict(n=9), "y", ["n"], "x[n - i - 1]"),
+    "attention": (dict(T=4, D=3), "o", ["T", "D"], "for j in range(i + 1)"),
+    "constantMask": (dict(n=9), "mask", ["taps"], "pad(x[i + j], 0.0) * mask[j]"),
+    "vectorized": (dict(n=9), "y", ["n", 4], "0.5 * x[i,j]"),
+    "clampedPool": (dict(N=1, H=4, W=4, OH=4, OW=4), "y", ["N", "OH", "OW"], "-inf) for i in K for j in K)"),
     "power<float, 3>": (dict(n=9), "y", ["n"], "prod("),
 }
 
@@ -133,7 +137,7 @@ def test_headers_and_macros_come_through_clang_arguments(file, tmp_path):
         (SCALE + SCALE.replace("scale", "other"), "choose one of other, scale with --kernel"),
         (SCALE.replace("__global__", "template <class T> __global__"), "is a template"),
         (SCALE.replace("y[i] =", "y[0] ="), "several threads write different values"),
-        (SLOW, "kernel.cu:6:59: it writes to shared memory"),
+        (SLOW, "kernel.cu:6:52: it writes to shared memory"),
     ],
 )
 def test_refusals_name_their_cause(file, text, message):
@@ -188,6 +192,11 @@ def test_the_launch_follows_a_macro():
     report = tool("kgen-tune", EXAMPLES / "tiled_multiply.cu", *axes(M=16, N=16, K=16), "--macro=TILE=16")
     assert [trial["outcome"] for trial in report["trials"]] == ["measured", "measured"]
     assert "block: 16, 16, 1" in report["trials"][1]["schedule"]
+
+
+def test_the_original_gets_the_block_that_its_host_code_gives_it(file):
+    host = "void run(int n) { const int side = 48; dim3 block(side); scale<<<(n + 47) / 48, block>>>(0, 0, n); }"
+    assert tool("kgen-tune", file(SCALE + host), "--axis=n=96", "--trials=0")["original"].startswith("2 blocks of 48 ")
 
 
 def test_blocks_are_swept():

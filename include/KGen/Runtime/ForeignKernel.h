@@ -14,15 +14,20 @@ struct LaunchShape {
   unsigned sharedBytes;
 };
 
-/// Queues a run. Each argument is in the low bytes of its integer.
-using ForeignKernel =
-    std::function<llvm::Error(const LaunchShape &, llvm::ArrayRef<uint64_t>)>;
+struct ForeignKernel {
+  /// Queues a run. Each argument is in the low bytes of its integer.
+  std::function<llvm::Error(const LaunchShape &, llvm::ArrayRef<uint64_t>)>
+      launch;
+  /// The global variables that were asked for.
+  std::vector<Extent> globals;
+};
 
 /// Loads the kernel `symbol` of a cubin, for the device's stream. The device
 /// must outlive the result.
-llvm::Expected<ForeignKernel> loadForeignKernel(GpuDevice &device,
-                                                const std::string &cubin,
-                                                const std::string &symbol);
+llvm::Expected<ForeignKernel>
+loadForeignKernel(GpuDevice &device, const std::string &cubin,
+                  const std::string &symbol,
+                  llvm::ArrayRef<std::string> globals);
 
 } // namespace kgen
 

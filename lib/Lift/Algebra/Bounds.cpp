@@ -33,7 +33,12 @@ static bool isFixedNonNegative(const Term &term, ArrayRef<Term> counts = {}) {
   Substitution raised;
   for (const Term &count : counts)
     raised[count] = count + 1;
-  for (const Term &form : {term, -forgetRounding(-ungroup(term))}) {
+  // Scaled by its divisor, a quotient can give way to its dividend.
+  Term scaled = ungroup(term);
+  for (const Term &atom : Polynomial(scaled).getAtoms())
+    if (atom.is(Op::Quotient) && atom[1].is(Op::Integer))
+      scaled = scaled * atom[1];
+  for (const Term &form : {term, -forgetRounding(-scaled)}) {
     Term shifted = rewrite(form, [&](const Term &part) {
       if (raised.contains(part))
         return raised.at(part);
@@ -168,15 +173,20 @@ static Terms findUpperBounds(const Term &term, ArrayRef<Term> facts) {
   return bounds;
 }
 
-/// Of two that cannot be compared, the shorter is likelier to be meant.
+/// Of bounds that cannot be compared, a fact about the term itself is likeliest
+/// to be meant, and then the extents of its indices.
 Term findUpperBound(const Term &term, ArrayRef<Term> facts) {
+  Terms bounds;
+  for (const Term &fact : facts)
+    if (fact.is(Op::Holds) && !term.isFixed() && (term + fact[0]).isFixed())
+      bounds.push_back(term + fact[0]);
+  if (bounds.empty() && !facts.empty())
+    bounds = findUpperBounds(term, {});
+  append_range(bounds, findUpperBounds(term, facts));
   Term best;
-  for (const Term &bound : findUpperBounds(term, facts)) {
-    Term larger = getLarger(best, bound);
-    if (!best || larger == best ||
-        (larger != bound && bound.getText().size() < best.getText().size()))
+  for (const Term &bound : bounds)
+    if (!best || getLarger(best, bound) == best)
       best = bound;
-  }
   return best;
 }
 

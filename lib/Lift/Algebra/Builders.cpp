@@ -194,14 +194,22 @@ Term makeSelect(const Term &condition, const Term &lhs, const Term &rhs) {
                   makeAnd({makeNot(condition), rhs}));
   if (lhs.is(Op::Element) && rhs.is(Op::Element) && lhs->name == rhs->name)
     return rebuild(lhs, {makeSelect(condition, lhs[0], rhs[0])});
-  if (condition.is(Op::Not))
-    return makeSelect(condition[0], rhs, lhs);
+
+  // What is added under a condition must not double the sum so far.
+  if (lhs.is(Op::Infix) && lhs->name == "+" && lhs[0] == rhs &&
+      !rhs.is(Op::Carried))
+    return rhs + makeSelect(condition, lhs[1], makeReal(0));
+  if (rhs.is(Op::Infix) && rhs->name == "+" && rhs[0] == lhs &&
+      !lhs.is(Op::Carried))
+    return makeSelect(makeNot(condition), rhs, lhs);
   // A clamp that is written with a comparison.
   if (condition.is(Op::Holds) && lhs->sort == Sort::Integer)
     for (auto [name, gap] :
          {std::pair("max", lhs - rhs), std::pair("min", rhs - lhs)})
       if (gap == condition[0] || gap == condition[0] + 1)
         return makeCall(name, Sort::Integer, {lhs, rhs});
+  if (condition.is(Op::Not))
+    return makeSelect(condition[0], rhs, lhs);
   return Term({Op::Select, lhs->sort, "", {condition, lhs, rhs}});
 }
 

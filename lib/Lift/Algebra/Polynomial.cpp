@@ -38,9 +38,13 @@ Term Polynomial::getTerm() const {
   if (parts.size() <= 1)
     return parts.empty() ? Term(0) : parts.front();
   // As people write it: indices first, and what is subtracted last.
-  auto rank = [](const Term &part) {
-    return std::tuple(part->integer < 0, part.isFixed(),
-                      -std::ssize(part->operands), part.getText());
+  bool adds = any_of(parts, [](const Term &part) {
+    return part.is(Op::Product) && part->integer > 0;
+  });
+  auto rank = [&](const Term &part) {
+    return std::tuple(adds && part.is(Op::Integer), part->integer < 0,
+                      part.isFixed(), -std::ssize(part->operands),
+                      part.getText());
   };
   std::ranges::sort(parts, {}, rank);
   return Term({Op::Sum, Sort::Integer, "", std::move(parts)});

@@ -118,7 +118,9 @@ static std::string printSum(ArrayRef<Term> terms) {
 }
 
 /// Moves what is subtracted to the other side, and what varies to the left.
-static std::string printComparison(const Term &difference, bool isEquality) {
+/// Without an `equality`, it is an inequality.
+static std::string printComparison(const Term &difference, StringRef equality) {
+  bool isEquality = !equality.empty();
   Polynomial more, less;
   for (const auto &[atoms, factor] : Polynomial(difference).getMonomials())
     if (factor > 0)
@@ -132,8 +134,8 @@ static std::string printComparison(const Term &difference, bool isEquality) {
   std::string low = bracket(less.getTerm(), BitOr);
   std::string high = bracket(more.getTerm(), BitOr);
   if (isMirrored)
-    return high + (isEquality ? " == " : " >= ") + low;
-  return low + (isEquality ? " == " : isStrict ? " < " : " <= ") + high;
+    return high + (isEquality ? equality.str() : " >= ") + low;
+  return low + (isEquality ? equality.str() : isStrict ? " < " : " <= ") + high;
 }
 
 /// Nested reductions of one kind share their brackets.
@@ -196,8 +198,10 @@ std::string print(const Term::Parts &parts) {
     return printOperator(parts, "%");
   case Op::Holds:
   case Op::IsZero:
-    return printComparison(operands[0], parts.op == Op::IsZero);
+    return printComparison(operands[0], parts.op == Op::IsZero ? " == " : "");
   case Op::Not:
+    if (operands[0].is(Op::IsZero))
+      return printComparison(operands[0][0], " != ");
     return "not " + bracket(operands[0], Negation);
   case Op::And:
     return list(operands, " and ", Negation);
@@ -213,6 +217,8 @@ std::string print(const Term::Parts &parts) {
   case Op::Load:
   case Op::Carried:
   case Op::Element:
+    if (operands.empty())
+      return parts.name;
     return parts.name + "[" + list(operands, ",", Conditional) + "]";
   case Op::Reduce:
     return printReduction(parts);

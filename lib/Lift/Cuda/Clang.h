@@ -34,7 +34,7 @@ namespace kgen::lift {
   F(getCanonicalType) F(getPointeeType) F(getArrayElementType)                 \
   F(Type_getSizeOf) F(isConstQualifiedType) F(getTypeSpelling)             \
   F(getCursorKindSpelling) F(isDeclaration) F(isInvalidDeclaration)            \
-  F(getCursorPrettyPrinted)
+  F(getCursorPrettyPrinted) F(getTypeDeclaration) F(Cursor_getOffsetOfField)
 // clang-format on
 
 struct Position {

@@ -20,6 +20,7 @@ public:
 
 private:
   Type importType(CXType type) const;
+  Type importRecord(CXType type) const;
   /// The unique name of a declaration, and whether it was met just now.
   std::pair<std::string, bool> identify(CXCursor declaration);
   std::vector<Node> importChildren(CXCursor cursor);
@@ -89,6 +90,8 @@ Type Importer::importType(CXType written) const {
   case CXType_ConstantArray:
   case CXType_IncompleteArray:
     return around(Type::Kind::Array, clang.getArrayElementType(type));
+  case CXType_Record:
+    return importRecord(type);
   case CXType_Invalid:
   case CXType_Void:
   case CXType_Unexposed:
@@ -98,6 +101,27 @@ Type Importer::importType(CXType written) const {
     std::optional<ElementType> element = getElementType(type.kind, bytes);
     return {element ? Type::Kind::Number : Type::Kind::Other, element, bytes};
   }
+}
+
+Type Importer::importRecord(CXType type) const {
+  std::vector<Type> fields;
+  for (CXCursor field : clang.getChildren(clang.getTypeDeclaration(type)))
+    if (CXType own = clang.getCanonicalType(clang.getCursorType(field));
+        field.kind == CXCursor_FieldDecl)
+      fields.push_back(own.kind == CXType_Pointer ? Type() : importType(own));
+  int64_t bytes = clang.Type_getSizeOf(type);
+  if (fields.empty() || bytes != fields[0].bytes * std::ssize(fields) ||
+      any_of(fields, [&](const Type &field) {
+        return field.kind != Type::Kind::Number ||
+               field.element != fields[0].element;
+      }))
+    return {.bytes = bytes};
+  return {Type::Kind::Array,
+          fields[0].element,
+          bytes,
+          fields[0].bytes,
+          false,
+          true};
 }
 
 std::pair<std::string, bool> Importer::identify(CXCursor declaration) {
@@ -123,8 +147,7 @@ std::vector<Node> Importer::importChildren(CXCursor cursor) {
 
 Node Importer::import(CXCursor cursor) {
   Node node = importBare(cursor);
-  if (node.type.kind == Type::Kind::Other)
-    node.type = importType(clang.getCursorType(cursor));
+  node.type = importType(clang.getCursorType(cursor));
   if (Position at = clang.locate(clang.getCursorLocation(cursor));
       !clang.isInPrelude(at))
     node.place = clang.describe(at);
@@ -170,8 +193,17 @@ Node Importer::importMember(CXCursor cursor) {
                    clang.getName(children[0])))
     return {Kind::Builtin,
             clang.getName(children[0]) + "." + clang.getName(cursor)};
-  return {Kind::Other, "it uses a struct or a vector type",
-          importChildren(cursor)};
+  std::vector<Node> base = importChildren(cursor);
+  CXCursor field = clang.getCursorReferenced(cursor);
+  if (field.kind != CXCursor_FieldDecl || base.size() != 1 ||
+      !base[0].type.element)
+    return {Kind::Other, "it uses a struct of several types", base};
+  Type lane = importType(clang.getCursorType(field));
+  base.push_back(
+      {.kind = Kind::Constant,
+       .type = {Type::Kind::Number, ElementType::Int64, 8},
+       .integer = clang.Cursor_getOffsetOfField(field) / 8 / lane.bytes});
+  return {Kind::Subscript, "", base};
 }
 
 Node Importer::importDeclaration(CXCursor cursor) {
@@ -190,8 +222,17 @@ Node Importer::importCall(CXCursor cursor) {
     return *constant;
   for (int at = 0; at < clang.Cursor_getNumArguments(cursor); ++at)
     call.children.push_back(import(clang.Cursor_getArgument(cursor, at)));
+  // A vector is built empty or as a copy, and is assigned lane by lane.
+  if (callee.kind == CXCursor_Constructor && call.children.empty())
+    return {Kind::List};
+  if (!call.children.empty() && call.children[0].type.isVector) {
+    if (callee.kind == CXCursor_Constructor && call.children.size() == 1)
+      return {Kind::Cast, "", call.children};
+    if (call.name == "operator=" && call.children.size() == 2)
+      return {Kind::Binary, "=", call.children};
+  }
   if (callee.kind != CXCursor_FunctionDecl)
-    return {Kind::Other, "it uses a struct, a vector type or a lambda",
+    return {Kind::Other, "it calls a method or a lambda",
             std::move(call.children)};
   CXCursor definition = clang.getCursorDefinition(callee);
   if (clang.Cursor_isNull(definition))
@@ -317,7 +358,7 @@ Function Importer::importFunction(CXCursor cursor) {
   for (int at = 0; at < clang.Cursor_getNumArguments(cursor); ++at) {
     Node &parameter = function.parameters.emplace_back(
         import(clang.Cursor_getArgument(cursor, at)));
-    if (parameter.type.kind == Type::Kind::Array)
+    if (parameter.type.kind == Type::Kind::Array && !parameter.type.isVector)
       parameter.type.kind = Type::Kind::Pointer;
   }
   for (CXCursor child : clang.getChildren(cursor))

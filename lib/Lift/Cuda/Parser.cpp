@@ -128,11 +128,31 @@ static Expected<Parameter> describeParameter(const Node &node,
   std::string name = getUsableName(getSpelling(node.name));
   if (name.empty())
     name = "parameter" + utostr(position);
-  if (!node.type.element || node.type.kind == Type::Kind::Reference)
+  if (!node.type.element || node.type.kind == Type::Kind::Reference ||
+      node.type.isVector)
     return badInput(node.place + ": the parameter '" + name +
                     "' is neither a number nor a pointer to numbers");
   return Parameter{name, *node.type.element,
                    node.type.kind == Type::Kind::Pointer, node.type.isReadOnly};
+}
+
+/// Makes an input of each global that the host fills.
+static Error adoptGlobals(ParsedKernel &parsed) {
+  for (const Node &global : std::exchange(parsed.unit.globals, {})) {
+    StringRef symbol = getSpelling(global.name);
+    if (global.isShared || !global.children.empty()) {
+      parsed.unit.globals.push_back(global);
+    } else if (global.type.element && global.type.kind != Type::Kind::Pointer) {
+      parsed.unit.kernel.parameters.push_back(global);
+      parsed.kernel.parameters.push_back({getUsableName(symbol),
+                                          *global.type.element, true, true,
+                                          symbol.str()});
+    } else {
+      return badInput(global.place + ": the global '" + symbol +
+                      "' is neither a number nor an array of numbers");
+    }
+  }
+  return Error::success();
 }
 
 /// The `-D` flags as directives, so that the device code stands alone.
@@ -167,11 +187,8 @@ Expected<ParsedKernel> Parser::run() {
     if (Error error = describeParameter(node, position)
                           .moveInto(kernel.parameters.emplace_back()))
       return error;
-  for (const Node &global : parsed.unit.globals)
-    if (!global.isShared && global.children.empty())
-      return badInput(global.place + ": the host fills '" +
-                      getSpelling(global.name) +
-                      "', so its values are not known; make it a parameter");
+  if (Error error = adoptGlobals(parsed))
+    return error;
   kernel.source = writeDefines(source.clangArguments) +
                   code.extract(clang.getFile(unit, source.fileName.c_str()));
   return parsed;

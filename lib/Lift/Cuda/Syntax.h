@@ -23,6 +23,8 @@ struct Type {
   int64_t stepBytes = 0;
   /// Whether that is const.
   bool isReadOnly = false;
+  /// A struct of numbers of one type, such as `float4`, counts as an array.
+  bool isVector = false;
 };
 
 struct Node {

@@ -54,13 +54,18 @@ static bool usesLaunch(const Term &term) {
   });
 }
 
+static std::string describe(const Term &size) {
+  return (size.is(Op::Group) ? size[0] : size).getText();
+}
+
 namespace {
 class Analyzer {
 public:
   Analyzer(const CudaSource &source, const ParsedKernel &parsed)
       : source(source), kernel(parsed.kernel), trace(lift::trace(parsed)),
         axes(kernel, source.axes, findUnusedSizes(parsed)),
-        launch(inferLaunch(trace, axes)) {}
+        launch(inferLaunch(trace, findLaunchBlock(source.text, kernel.name),
+                           axes)) {}
 
   Expected<Analysis> run(bool lifts);
 
@@ -124,9 +129,12 @@ void Analyzer::countWork() {
 
 /// An array of a fixed size limits the sizes that the kernel works at.
 void Analyzer::requireRoom() {
-  for (const Access &access : trace.localAccesses) {
+  for (const Access &access :
+       concat<Access>(trace.accesses, trace.localAccesses)) {
+    if (!trace.arraySizes.contains(access.array))
+      continue;
     Term last = findUpperBound(access.subscript, access.facts);
-    if (last && trace.arraySizes.contains(access.array) && !usesLaunch(last))
+    if (last && !usesLaunch(last))
       axes.require(makeLess(last, trace.arraySizes.at(access.array)));
   }
 }
@@ -140,7 +148,7 @@ Json Analyzer::startDefinition(const Axes &own) const {
   Json sizes = Json::object();
   for (const std::string &name : own.getNames())
     if (Term derivation = own.getDerivation(name))
-      sizes[name] = ungroup(derivation).getText();
+      sizes[name] = describe(derivation);
     else
       sizes[name] = analysis.sizes.at(name);
   std::string name = StringRef(kernel.name).split('<').first.str();
@@ -166,7 +174,7 @@ static Json describeShape(const Layout &layout) {
     if (size.is(Op::Integer))
       shape.push_back(size->integer);
     else
-      shape.push_back(ungroup(size).getText());
+      shape.push_back(describe(size));
   return shape;
 }
 
@@ -179,6 +187,8 @@ static void useSizes(const Term &term, Axes &axes) {
   walk(term, [&](const Term &part) {
     if (part.is(Op::Index) && getExtent(part))
       axes.use(getExtent(part));
+    if (part.is(Op::Reduce))
+      axes.use(part[2] - part[1]);
     if ((part.is(Op::Holds) || part.is(Op::IsZero)) && !part.isFixed() &&
         !contains(part, Op::Load))
       axes.use(part);
@@ -192,6 +202,9 @@ Error Analyzer::lift(Axes &own) {
     return badInput("it writes nothing");
   std::vector<Piece> pieces;
   std::vector<Access> accesses;
+  // One cell may divide a size further than an earlier one did.
+  for (const Cell &cell : trace.cells)
+    consumeError(makePiece(cell, launch.coordinates, {}, own).takeError());
   for (const Cell &cell : trace.cells) {
     if (Error error = makePiece(cell, launch.coordinates, trace.names, own)
                           .moveInto(pieces.emplace_back()))

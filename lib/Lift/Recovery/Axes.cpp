@@ -43,6 +43,13 @@ Term Axes::invent(StringRef wish) {
 }
 
 Term Axes::factor(const Term &whole, const Term &part) {
+  // A factor that is divided again stays, and the whole gains another.
+  for (const auto &[name, own] : factors)
+    if (own == whole->name) {
+      derivations[name] = derivations[name] * part;
+      use(part);
+      return whole;
+    }
   if (!derivations.contains(whole->name)) {
     Term rows = invent("rows");
     factors[whole->name] = rows->name;
@@ -245,8 +252,10 @@ std::vector<Sizes> Axes::pickTrialSizes() const {
     auto grow = [](int64_t side) { return side * 3 / 2; };
     for (; grow(side) < largestSide >> trial; side = grow(side))
       if (Sizes larger = pick(grow(side), trial);
-          workCounts.empty() ? side > 64
-                             : findLargest(workCounts, larger) > work)
+          workCounts.empty()
+              ? side > 64
+              : std::max(findLargest(workCounts, larger),
+                         findLargest(elementCounts, larger)) > work)
         break;
     if (Sizes sizes = pick(side, trial);
         !findUnmet(sizes) && !is_contained(trials, sizes))

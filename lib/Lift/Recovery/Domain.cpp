@@ -120,6 +120,14 @@ bool PieceBuilder::split(const Term &division, bool isInSubscript) {
   if (!inner || getSign(inner) <= 0 || inner == extent || inner == Term(1) ||
       substitute(dividend, atZero) != Term(0))
     return false;
+  // Beside other coordinates, an index that is only divided is no flat one.
+  auto isWhole = [](const Term &each) {
+    return !StringRef(each->name).ends_with("/") &&
+           !StringRef(each->name).ends_with("%");
+  };
+  if (!isInSubscript && division.is(Op::Quotient) &&
+      count_if(getFreeIndices(cell.subscript), isWhole) > 1)
+    return false;
   Term outer = divideExactly(extent, inner);
   if (!outer && extent.is(Op::Parameter) &&
       (isInSubscript || !inner.is(Op::Integer)))

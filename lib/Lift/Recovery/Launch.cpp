@@ -18,13 +18,15 @@ class Inference {
 public:
   Inference(const Trace &trace, Axes &axes) : trace(trace), axes(axes) {}
 
-  Launch run();
+  Launch run(ArrayRef<int64_t> preferred);
 
 private:
   bool isUsed(const Dimension &dimension, const Term &coordinate) const;
   bool hasThreads(const Dimension &dimension) const;
-  Term findGuardedExtent(const Dimension &dimension,
-                         const Term &coordinate) const;
+  Term findGuardedExtent(const Dimension &dimension, const Term &coordinate,
+                         bool ofStores) const;
+  Term findExtentOf(const Dimension &dimension, const Term &coordinate,
+                    bool &isExact);
   Term findUnguardedExtent(const Term &coordinate);
   std::optional<int64_t> findSharedRoom(const Term &thread) const;
   void inferDimension(size_t position, int64_t usual);
@@ -53,17 +55,57 @@ bool Inference::hasThreads(const Dimension &dimension) const {
          isUsed(dimension, dimension.global);
 }
 
+/// A guard on a window around a coordinate counts for the window's centre.
+static Term centreWindows(const Term &condition) {
+  Substitution centres;
+  for (const Term &index : collect(condition, Op::Index))
+    if (Term extent = getExtent(index))
+      centres[index] = makeQuotient(ungroup(extent), 2);
+  return substitute(condition, centres);
+}
+
 Term Inference::findGuardedExtent(const Dimension &dimension,
-                                  const Term &coordinate) const {
+                                  const Term &coordinate, bool ofStores) const {
   Term extent;
   if (dimension.strided.contains(coordinate) &&
       dimension.strided.at(coordinate).isFixed())
     extent = dimension.strided.at(coordinate);
-  for (const Access &access : trace.accesses)
-    if (Term own = findExtent(coordinate, makeAnd(access.facts));
-        own && own != Term(1) && contains(access.subscript, coordinate))
+  for (const Access &access : trace.accesses) {
+    if (access.isStore != ofStores || !contains(access.subscript, coordinate))
+      continue;
+    Terms guards = access.facts;
+    // A guard that a block's position is part of says nothing of its size.
+    if (coordinate == dimension.thread)
+      erase_if(guards, [](const Term &guard) {
+        return collect(guard, Op::Index).size() > 1;
+      });
+    Term guard = ofStores ? makeAnd(guards) : centreWindows(makeAnd(guards));
+    if (Term own = findExtent(coordinate, guard); own && own != Term(1))
       extent = getLarger(extent, own);
+  }
   return extent;
+}
+
+/// `isExact` tells that a thread beyond the extent would write.
+Term Inference::findExtentOf(const Dimension &dimension, const Term &coordinate,
+                             bool &isExact) {
+  isExact = false;
+  if (Term extent = findGuardedExtent(dimension, coordinate, /*ofStores=*/true))
+    return extent;
+  auto subscripts = [&](const Access &access) {
+    return contains(access.subscript, coordinate);
+  };
+  isExact = any_of(trace.accesses, [&](auto &access) {
+    return access.isStore && subscripts(access);
+  });
+  if (Term extent =
+          findGuardedExtent(dimension, coordinate, /*ofStores=*/false))
+    return extent;
+  if (none_of(trace.accesses, subscripts) ||
+      dimension.strided.contains(coordinate))
+    return {};
+  isExact = true;
+  return findUnguardedExtent(coordinate);
 }
 
 /// How many steps of `index` fit into the next stride of a subscript, or null.
@@ -81,6 +123,11 @@ Term Inference::findUnguardedExtent(const Term &coordinate) {
   for (const Access &access : reverse(trace.accesses))
     if (Term room = findRoom(access.subscript, coordinate))
       return room;
+  for (const Access &access : trace.accesses)
+    for (const Term &share : collect(access.subscript, Op::Quotient))
+      if (Term room = findRoom(access.subscript, share);
+          room && share[0] == coordinate)
+        return room * share[1];
   // With no size of its own, a matrix whose rows threads walk is square.
   const auto &[x, y, z] = trace.dimensions;
   if (!axes.hasUnused() && isUsed(x, x.global) && isUsed(y, y.global) &&
@@ -122,15 +169,13 @@ void Inference::bind(const Term &coordinate, const Term &extent) {
 void Inference::inferDimension(size_t position, int64_t usual) {
   const Dimension &own = trace.dimensions[position];
   Term threads = own.assumedThreads, blocks = 1;
-  bool isFused = isUsed(own, own.global);
+  bool isFused = isUsed(own, own.global), isExact = false;
   if (!hasThreads(own)) {
     threads = 1;
   } else if (!threads && !isFused && !own.strided.contains(own.thread) &&
              !findSharedRoom(own.thread) && !trace.dynamicElementBytes) {
-    threads = findGuardedExtent(own, own.thread);
-    if (!threads)
-      threads = findUnguardedExtent(own.thread);
-    if (threads == own.threads || contains(threads, own.threads))
+    threads = findExtentOf(own, own.thread, isExact);
+    if (!threads || contains(threads, own.threads))
       threads = {};
     else
       axes.require(makeAtMost(threads, largestBlock));
@@ -144,22 +189,19 @@ void Inference::inferDimension(size_t position, int64_t usual) {
 
   const Term &spread = isFused ? own.global : own.block;
   if (isUsed(own, spread)) {
-    Term extent = findGuardedExtent(own, spread);
+    Term extent = findExtentOf(own, spread, isExact);
     if (!extent && own.strided.contains(spread))
       launch.fault = "the length of a grid-stride loop depends on data";
-    if (!extent && launch.fault.empty()) {
-      extent = findUnguardedExtent(spread);
-      if (isFused)
-        axes.requireMultiple(extent, threads.getInteger().value_or(size));
-    }
     if (!extent)
-      return;
+      extent = 1;
+    if (isFused && isExact)
+      axes.requireMultiple(extent, threads.getInteger().value_or(size));
     blocks = isFused ? makeQuotient(extent + threads - 1, threads) : extent;
     // The loop's own index counts these.
     if (!own.strided.contains(spread))
       bind(spread, extent);
   }
-  launch.geometry.grid[position] = ungroup(blocks).getText();
+  launch.geometry.grid[position] = blocks.getText();
   if (!isFused) {
     launch.coordinates[own.thread] =
         makeIndex(own.thread->name, group(threads));
@@ -187,21 +229,24 @@ Term Inference::countSharedElements() const {
   return count;
 }
 
-Launch Inference::run() {
+Launch Inference::run(ArrayRef<int64_t> preferred) {
   int64_t rank = count_if(trace.dimensions, [&](const Dimension &each) {
     return hasThreads(each);
   });
   for (size_t position : {2, 1, 0})
     inferDimension(position,
-                   usualBlocks[std::max<int64_t>(rank, 1) - 1][position]);
+                   position < preferred.size() && preferred[position] > 0
+                       ? preferred[position]
+                       : usualBlocks[std::max<int64_t>(rank, 1) - 1][position]);
   if (trace.dynamicElementBytes)
     launch.geometry.sharedBytes =
         ungroup(countSharedElements() * trace.dynamicElementBytes).getText();
   return launch;
 }
 
-Launch inferLaunch(const Trace &trace, Axes &axes) {
-  return Inference(trace, axes).run();
+Launch inferLaunch(const Trace &trace, ArrayRef<int64_t> preferred,
+                   Axes &axes) {
+  return Inference(trace, axes).run(preferred);
 }
 
 } // namespace kgen::lift

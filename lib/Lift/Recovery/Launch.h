@@ -20,8 +20,10 @@ struct Launch {
   std::string fault;
 };
 
-/// Where the kernel leaves the block free, it gets the one that textbooks use.
-Launch inferLaunch(const Trace &trace, Axes &axes);
+/// Where the kernel leaves the block free, it gets `preferred`, or if that is
+/// empty the one that textbooks use.
+Launch inferLaunch(const Trace &trace, llvm::ArrayRef<int64_t> preferred,
+                   Axes &axes);
 
 } // namespace kgen::lift
 

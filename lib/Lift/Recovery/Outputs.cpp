@@ -87,6 +87,30 @@ static bool coversAll(const Term &condition, Axes &axes) {
   return false;
 }
 
+/// The one value of cases that each do the same to another lane of a vector, or
+/// null. Each case is a condition and a value.
+static Term mergeLanes(ArrayRef<std::pair<Term, Term>> cases,
+                       const Term &lane) {
+  if (getExtent(lane) != Term(std::ssize(cases)))
+    return {};
+  Term merged;
+  for (auto [at, each] : enumerate(cases)) {
+    Term own = static_cast<int64_t>(at);
+    Term value = rewrite(each.second, [&](const Term &part) -> Term {
+      if (!part.is(Op::Load) || part->operands.back() != own)
+        return {};
+      Terms subscripts = part->operands;
+      subscripts.back() = lane;
+      return rebuild(part, subscripts);
+    });
+    if (!substitute(each.first, {{lane, own}}).isTrue() ||
+        (merged && merged != value))
+      return {};
+    merged = value;
+  }
+  return merged;
+}
+
 static Expected<Statement>
 solveOutput(ArrayRef<const Piece *> pieces, const Layouts &layouts, Axes &axes,
             std::map<std::string, std::string> &names) {
@@ -128,6 +152,10 @@ solveOutput(ArrayRef<const Piece *> pieces, const Layouts &layouts, Axes &axes,
     isWritten = makeOr(isWritten, cases.back().first);
   }
 
+  if (Term value = mergeLanes(cases, statement.indices.back())) {
+    statement.value = value;
+    return statement;
+  }
   if (!coversAll(isWritten, axes))
     statement.value =
         makeLoad(statement.target, cases[0].second->sort, statement.indices);

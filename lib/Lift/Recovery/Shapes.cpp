@@ -196,8 +196,8 @@ static Term findOutermostSize(const Layout &layout, ArrayRef<Access> accesses) {
 }
 
 /// Tells the sizes of windows, their steps and their padding from the others.
-static void suggestRoles(const Layout &layout, const Access &access,
-                         Axes &axes) {
+static void suggestRoles(const Layout &layout, const Access &access, Axes &axes,
+                         Terms &offsets) {
   for (const Term &subscript : layout.split(access.subscript, access.facts)) {
     Terms atoms = getVaryingAtoms(subscript);
     if (atoms.size() == 1 && !atoms[0].is(Op::Index) &&
@@ -217,7 +217,7 @@ static void suggestRoles(const Layout &layout, const Access &access,
           isNamedAsStep(getCoefficient(subscript, atom)))
         axes.suggest(getCoefficient(subscript, atom), Axes::Role::Step);
     if (offset.isFixed() && getSign(offset) < 0)
-      axes.suggest(offset, Axes::Role::Offset);
+      offsets.push_back(offset);
   }
 }
 
@@ -227,6 +227,7 @@ Layouts inferLayouts(ArrayRef<Access> accesses, Axes &axes) {
     byTensor[access.array].push_back(access);
   Layouts layouts;
   Substitution invented;
+  Terms offsets;
   for (const auto &[name, own] : byTensor) {
     if (any_of(own, [](auto &each) {
           return contains(each.subscript, Op::Unknown);
@@ -241,7 +242,7 @@ Layouts inferLayouts(ArrayRef<Access> accesses, Axes &axes) {
     }
     for (const Access &access : own) {
       axes.use(access.subscript);
-      suggestRoles(layout, access, axes);
+      suggestRoles(layout, access, axes, offsets);
     }
     for (const Term &need : layout.needs) {
       axes.require(need);
@@ -254,6 +255,12 @@ Layouts inferLayouts(ArrayRef<Access> accesses, Axes &axes) {
     axes.elementCounts.push_back(size * layout.strides.front());
     layouts[name] = layout;
   }
+  for (const Layout &layout : make_second_range(layouts))
+    for (const Term &size : layout.shape)
+      if (size.is(Op::Parameter))
+        axes.suggest(size, Axes::Role::Extent);
+  for (const Term &offset : offsets)
+    axes.suggest(offset, Axes::Role::Offset);
   return layouts;
 }
 

@@ -180,8 +180,7 @@ void Writer::write(const Statement &statement, bool statesRanges) {
         renaming[index] = makeIndex(takeName(wish, taken), getExtent(index));
       }
   std::string line = substitute(target, renaming).getText() + " = ";
-  if (statement.indices.empty())
-    line = statement.target + " = ";
+
   line += ungroup(substitute(statement.value, renaming)).getText();
   Terms loads = collect(statement.value, Op::Load);
   for (const Term &index : statement.indices) {

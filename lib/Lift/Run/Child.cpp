@@ -20,7 +20,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CudaSource, fileName, text, kernel,
 
 namespace lift {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type, isPointer, isReadOnly)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type, isPointer, isReadOnly,
+                                   symbol)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, block, grid, sharedBytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, source, parameters, geometry)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, kernel, definition, obstacle,

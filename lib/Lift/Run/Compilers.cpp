@@ -23,8 +23,9 @@ std::string dropIncludes(StringRef source,
 std::string writeSignatureCheck(const Kernel &kernel) {
   std::string sizes;
   for (const Parameter &parameter : kernel.parameters)
-    sizes +=
-        ", " + itostr(parameter.isPointer ? 8 : getByteSize(parameter.type));
+    if (parameter.symbol.empty())
+      sizes +=
+          ", " + itostr(parameter.isPointer ? 8 : getByteSize(parameter.type));
   return "template <int...> struct kgen_sizes {};\n"
          "template <class... Each> kgen_sizes<0, sizeof(Each)...> "
          "kgen_measure(void (*)(Each...));\n"

@@ -11,6 +11,7 @@
 #include "llvm/ADT/Sequence.h"
 #include "llvm/ADT/SmallString.h"
 #include "llvm/Support/FileSystem.h"
+#include "llvm/Support/FormatVariadic.h"
 #include "llvm/Support/Program.h"
 #include "llvm/Support/Regex.h"
 
@@ -160,15 +161,18 @@ static std::string rewriteSharedMemory(std::string source) {
 }
 
 static std::string writeProgram(const Kernel &kernel) {
-  std::string arguments;
-  for (size_t at : seq(kernel.parameters.size()))
-    arguments += (at ? ", kgen_argument{slots + " : "kgen_argument{slots + ") +
-                 std::to_string(at) + "}";
+  std::string arguments, globals;
+  for (auto [at, parameter] : enumerate(kernel.parameters))
+    if (parameter.symbol.empty())
+      arguments +=
+          formatv("{0}kgen_argument{{slots + {1}}", at ? ", " : "", at);
+    else
+      globals += formatv("(uint64_t)&{0}, sizeof({0}), ", parameter.symbol);
   return getPrelude() +
          rewriteSharedMemory(
              dropIncludes(kernel.source, [](StringRef) { return false; })) +
-         writeSignatureCheck(kernel) +
-         "extern \"C\" void kgen_entry(const uint64_t *slots) { " +
+         writeSignatureCheck(kernel) + "uint64_t kgen_globals[] = {" + globals +
+         "0};\n" + "extern \"C\" void kgen_entry(const uint64_t *slots) { " +
          kernel.name + "(" + arguments + "); }\n";
 }
 
@@ -229,8 +233,14 @@ Expected<ForeignKernel> compileForHost(const Kernel &kernel) {
     return missing(Twine("cannot load the kernel: ") + dlerror());
   auto entry = reinterpret_cast<Entry>(dlsym(library.get(), "kgen_entry"));
   auto *view = static_cast<ThreadView *>(dlsym(library.get(), "kgen_thread"));
-  return [library, entry, view](const LaunchShape &shape,
-                                ArrayRef<uint64_t> arguments) -> Error {
+  ForeignKernel loaded;
+  for (auto *global =
+           static_cast<Extent *>(dlsym(library.get(), "kgen_globals"));
+       global->address; ++global)
+    loaded.globals.push_back(*global);
+  loaded.launch = [library, entry,
+                   view](const LaunchShape &shape,
+                         ArrayRef<uint64_t> arguments) -> Error {
     const Triple &block = shape.block;
     auto stacks =
         StackPool::create(size_t(block[0]) * block[1] * block[2], stackBytes);
@@ -240,6 +250,7 @@ Expected<ForeignKernel> compileForHost(const Kernel &kernel) {
         .runGrid();
     return Error::success();
   };
+  return loaded;
 }
 
 } // namespace kgen::lift

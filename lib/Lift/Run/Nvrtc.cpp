@@ -94,11 +94,14 @@ Expected<ForeignKernel> compileForGpu(const Kernel &kernel, GpuDevice &device) {
   std::string include = "-I" + *headers;
   const char *options[] = {architecture.c_str(), include.c_str(), "-std=c++17",
                            "-default-device", "-w"};
-  const char *symbol = nullptr;
+  std::vector<std::string> names{kernel.name};
+  for (const Parameter &parameter : kernel.parameters)
+    if (!parameter.symbol.empty())
+      names.push_back("&" + parameter.symbol);
+  for (const std::string &name : names)
+    nvrtc->AddNameExpression(program, name.c_str());
   size_t size = 0;
-  if (nvrtc->AddNameExpression(program, kernel.name.c_str()) ||
-      nvrtc->CompileProgram(program, std::size(options), options) ||
-      nvrtc->GetLoweredName(program, kernel.name.c_str(), &symbol) ||
+  if (nvrtc->CompileProgram(program, std::size(options), options) ||
       nvrtc->GetCUBINSize(program, &size)) {
     nvrtc->GetProgramLogSize(program, &size);
     std::string log(size, '\0');
@@ -107,7 +110,12 @@ Expected<ForeignKernel> compileForGpu(const Kernel &kernel, GpuDevice &device) {
   }
   std::string cubin(size, '\0');
   nvrtc->GetCUBIN(program, cubin.data());
-  return loadForeignKernel(device, cubin, symbol);
+  for (std::string &name : names)
+    if (const char *symbol = nullptr;
+        !nvrtc->GetLoweredName(program, name.c_str(), &symbol))
+      name = symbol;
+  return loadForeignKernel(device, cubin, names.front(),
+                           ArrayRef(names).drop_front());
 }
 
 } // namespace kgen::lift

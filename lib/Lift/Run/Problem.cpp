@@ -108,19 +108,38 @@ Expected<LaunchShape> Problem::evaluate(const Geometry &geometry) const {
 namespace {
 class ForeignCode : public Code {
 public:
-  ForeignCode(ForeignKernel kernel, LaunchShape shape)
-      : kernel(std::move(kernel)), shape(shape) {}
+  ForeignCode(ForeignKernel kernel, LaunchShape shape, Device &device)
+      : kernel(std::move(kernel)), shape(shape), device(device) {}
 
   Error launch(const KernelCall &call, Stream) const override {
     SmallVector<uint64_t, 16> arguments;
     for (const Argument &argument : call.arguments)
       arguments.push_back(std::get<uint64_t>(argument));
-    return kernel(shape, arguments);
+    if (!std::exchange(hasLaunched, true))
+      if (Error error =
+              fillGlobals(ArrayRef(arguments).take_back(kernel.globals.size()),
+                          call.tensors))
+        return error;
+    return kernel.launch(shape,
+                         ArrayRef(arguments).drop_back(kernel.globals.size()));
   }
 
 private:
+  Error fillGlobals(ArrayRef<Address> sources, ArrayRef<Extent> tensors) const {
+    for (auto [global, source] : zip_equal(kernel.globals, sources))
+      for (const Extent &tensor : tensors)
+        if (tensor.address == source)
+          if (Error error = device.copy(global.address, source,
+                                        std::min(global.bytes, tensor.bytes)))
+            return error;
+    return Error::success();
+  }
+
   ForeignKernel kernel;
   LaunchShape shape;
+  Device &device;
+  /// Globals are filled once, so that copying them is never timed.
+  mutable bool hasLaunched = false;
 };
 } // namespace
 
@@ -172,8 +191,9 @@ Expected<Executable> Problem::bind(const Kernel &kernel, ForeignKernel code,
   if (!shape)
     return shape.takeError();
   return Executable::create(
-      std::move(plan), std::make_unique<ForeignCode>(std::move(code), *shape),
-      device, sizes.dynamicAxes);
+      std::move(plan),
+      std::make_unique<ForeignCode>(std::move(code), *shape, device), device,
+      sizes.dynamicAxes);
 }
 
 } // namespace kgen::lift

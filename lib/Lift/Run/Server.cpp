@@ -36,7 +36,7 @@ Expected<Executable> Server::load(const Kernel &kernel,
                                   const Problem &problem) {
   ForeignKernel &code = compiled[kernel.name + kernel.source];
   auto *gpu = dynamic_cast<GpuDevice *>(device.get());
-  if (!code)
+  if (!code.launch)
     if (Error error =
             (gpu ? compileForGpu(kernel, *gpu) : compileForHost(kernel))
                 .moveInto(code))

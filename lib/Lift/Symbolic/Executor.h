@@ -71,7 +71,9 @@ private:
   // Memory.cpp
   Term locate(const Node &node);
   Term advance(const Term &pointer, const Term &steps, const Type &type);
-  void record(const Term &place, const Type &type);
+  void record(const Term &place, const Type &type, bool isStore);
+  Term makeTemporary(const Type &type);
+  void copyLanes(const Term &to, const Term &from, const Type &type);
   Term readArray(const std::string &array, const Term &subscript);
   Term load(const Term &place, const Type &type);
   void store(const Term &place, const Term &value, const Type &type);
@@ -84,9 +86,11 @@ private:
   void forget(const Steps &steps, const llvm::Twine &reason);
   bool unroll(const Node &loop);
   Term shareOut(const Term &start, const Term &step);
+
   std::optional<Iteration> findIteration(const Node &loop, const Steps &steps);
   void summarize(const Node &loop, const Steps &steps,
                  const Iteration &iteration);
+  void resumeBreaks(const Term &index, const State &start);
   void executeOnce(const Node &loop, const Iteration &iteration);
   std::vector<Cell> findCarriedCells(const Node &loop, const Iteration &each);
   void sweepCells(const Iteration &iteration);

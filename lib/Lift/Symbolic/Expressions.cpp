@@ -201,7 +201,7 @@ Term Executor::evaluateCall(const Node &node) {
   for (const Node &argument : node.children) {
     arguments.push_back(evaluate(argument));
     if (arguments.back().is(Op::Element))
-      record(arguments.back(), {});
+      record(arguments.back(), {}, /*isStore=*/true);
   }
   Sort sort = getSort(node.type);
   StringRef name = findFunction(node.name);
@@ -254,6 +254,11 @@ Term Executor::evaluateBare(const Node &node) {
         evaluateAs(node.children[0], Sort::Bool),
         [&] { return evaluateChild(1); }, [&] { return evaluateChild(2); });
   default:
+    if (node.kind == Kind::List && node.type.isVector) {
+      Term vector = makeTemporary(node.type);
+      fillArray(vector->name, 0, node);
+      return vector;
+    }
     if (node.kind == Kind::List && sort != Sort::Place)
       return node.children.empty() ? convert(0, sort) : evaluateChild(0);
     std::string reason = node.name.empty() ? "it uses a struct" : node.name;

@@ -135,6 +135,36 @@ static Term countIterations(Term test, const Term &index) {
   return makeQuotient(room + step, step);
 }
 
+/// The operands of a `min` or a `max` to which a term adds, each with that sum.
+static Terms getLimits(const Term &term, StringRef function) {
+  for (const Term &atom : Polynomial(term).getAtoms())
+    if (atom.is(Op::Call) && atom->name == function &&
+        getCoefficient(term, atom) == Term(1))
+      return {term - atom + atom[0], term - atom + atom[1]};
+  return {term};
+}
+
+/// A window of a fixed size that is clamped to an image becomes the whole
+/// window, with tests. Gives how far that starts before `first`, or null.
+static Term unclamp(const Term &first, const Term &index, Term &count,
+                    Terms &tests) {
+  Terms lows = getLimits(first, "max"), highs = getLimits(first + count, "min");
+  for (const Term &low : lows)
+    for (const Term &high : highs) {
+      if (low.isFixed() || !(high - low).isFixed())
+        continue;
+      for (Term &test : tests)
+        test = substitute(test, {{index, index + low - first}});
+      for (const Term &limit : lows)
+        tests.push_back(makeAtMost(limit, low + index));
+      for (const Term &limit : highs)
+        tests.push_back(makeLess(low + index, limit));
+      count = high - low;
+      return first - low;
+    }
+  return {};
+}
+
 std::optional<Executor::Iteration> Executor::findIteration(const Node &loop,
                                                            const Steps &steps) {
   Term index = makeIndex("loop#" + std::to_string(++symbols)), coordinate,
@@ -173,6 +203,11 @@ std::optional<Executor::Iteration> Executor::findIteration(const Node &loop,
   if (!count)
     return std::nullopt;
   erase(tests, bound);
+  if (Term lead = first && !count.isFixed()
+                      ? unclamp(first, index, count, tests)
+                      : Term())
+    for (Term &value : make_second_range(iteration.counters))
+      value = substitute(value, {{index, index - lead}});
 
   // A range that varies keeps its own numbers, if they cannot be negative.
   Term low = !count.isFixed() && first &&
@@ -194,6 +229,30 @@ std::optional<Executor::Iteration> Executor::findIteration(const Node &loop,
   return iteration;
 }
 
+/// A thread that breaks before it has changed anything, and that would do so in
+/// every later iteration too, might as well go on.
+void Executor::resumeBreaks(const Term &index, const State &start) {
+  erase_if(now.broken, [&](const State &exit) {
+    auto isFinal = [&](const Term &test) {
+      return test.is(Op::Holds) &&
+             getSign(getCoefficient(test[0], index)) > 0 &&
+             !contains(test, Op::Carried) && !contains(test, Op::Load);
+    };
+    auto isUnchanged = [&](const Cell &cell) {
+      const Cell *old = start.find(cell.array, cell.subscript);
+      return old && old->value == cell.value;
+    };
+    if (!all_of(drop_begin(exit.path, start.path.size()), isFinal) ||
+        !all_of(exit.cells, isUnchanged) ||
+        !all_of(start.variables, [&](const auto &entry) {
+          return exit.variables.at(entry.first) == entry.second;
+        }))
+      return false;
+    now.state = merge(std::move(now.state), exit);
+    return true;
+  });
+}
+
 void Executor::executeOnce(const Node &loop, const Iteration &iteration) {
   const Range &range = iteration.range;
   Term extent = getExtent(range.index);
@@ -208,9 +267,11 @@ void Executor::executeOnce(const Node &loop, const Iteration &iteration) {
     setVariable(name, value);
   if (!extent)
     now.state.restrict(iteration.isInRange);
+  State start = now.state;
   branch(
       iteration.filter, [&] { return executeIteration(loop), Term(); },
       [] { return Term(); });
+  resumeBreaks(range.index, start);
   if (now.broken.empty() && now.returned.empty())
     return;
   place = loop.place;

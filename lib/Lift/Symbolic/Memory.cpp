@@ -32,7 +32,7 @@ Term Executor::locate(const Node &node) {
     // A number that holds a place is a reference.
     if (found != now.state.variables.end() &&
         found->second->sort == Sort::Place &&
-        node.type.kind == Type::Kind::Number)
+        (node.type.kind == Type::Kind::Number || node.type.isVector))
       return found->second;
     return Term({Op::Variable, Sort::Place, node.name});
   }
@@ -53,13 +53,14 @@ Term Executor::locate(const Node &node) {
 }
 
 /// A vector's last element is recorded too.
-void Executor::record(const Term &place, const Type &type) {
+void Executor::record(const Term &place, const Type &type, bool isStore) {
   const Array &array = arrays.at(place->name);
   int64_t last = std::max<int64_t>(type.bytes / getByteSize(array.type) - 1, 0);
   for (int64_t offset :
        last ? std::vector<int64_t>{0, last} : std::vector{last})
     (array.kind == Array::Tensor ? now.accesses : now.localAccesses)
-        .push_back({place->name, place[0] + offset, now.state.path, repeats});
+        .push_back(
+            {place->name, place[0] + offset, now.state.path, repeats, isStore});
 }
 
 Term Executor::readArray(const std::string &name, const Term &subscript) {
@@ -85,10 +86,10 @@ Term Executor::readArray(const std::string &name, const Term &subscript) {
 }
 
 Term Executor::load(const Term &place, const Type &type) {
-  if (type.kind == Type::Kind::Array)
-    return place;
   if (place.is(Op::Variable) && now.state.variables.contains(place->name))
     return now.state.variables.at(place->name);
+  if (type.kind == Type::Kind::Array)
+    return place;
   Sort sort = getSort(type);
   if (place.is(Op::Select) && type.kind == Type::Kind::Number)
     return branch(
@@ -96,7 +97,7 @@ Term Executor::load(const Term &place, const Type &type) {
         [&] { return load(place[2], type); });
   if (!place.is(Op::Element))
     return lose(sort, "a pointer cannot be followed");
-  record(place, type);
+  record(place, type, /*isStore=*/false);
   const Array &array = arrays.at(place->name);
   if (array.kind == Array::Shared)
     return lose(sort, "it reads shared memory");
@@ -113,12 +114,26 @@ void Executor::setVariable(const std::string &name, const Term &value) {
     now.names.emplace_back(getSpelling(name), value);
 }
 
+Term Executor::makeTemporary(const Type &type) {
+  std::string name = "#" + std::to_string(++symbols);
+  arrays[name] = {*type.element, Array::Zeroed};
+  return Term({Op::Element, Sort::Place, name, {Term(0)}});
+}
+
+void Executor::copyLanes(const Term &to, const Term &from, const Type &type) {
+  Type lane{Type::Kind::Number, type.element, type.stepBytes};
+  for (int64_t at = 0; at < type.bytes / type.stepBytes; ++at)
+    store(advance(to, at, type), load(advance(from, at, type), lane), lane);
+}
+
 void Executor::store(const Term &place, const Term &value, const Type &type) {
+  if (type.isVector)
+    return copyLanes(load(place, type), value, type);
   if (place.is(Op::Variable))
     return setVariable(place->name, value);
   if (!place.is(Op::Element))
     return obstruct("it writes through a pointer that cannot be followed");
-  record(place, type);
+  record(place, type, /*isStore=*/true);
   const Array &array = arrays.at(place->name);
   if (array.kind == Array::Shared)
     return obstruct("it writes to shared memory");

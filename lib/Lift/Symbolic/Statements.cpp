@@ -105,7 +105,9 @@ void Executor::declare(const Node &node) {
     now.arraySizes[node.name] = type.bytes / getByteSize(*type.element);
   else
     now.dynamicElementBytes = getByteSize(*type.element);
-  if (value)
+  if (value && type.isVector)
+    copyLanes(locate({Kind::Variable, node.name}), evaluate(*value), type);
+  else if (value && value->kind == Kind::List)
     fillArray(node.name, 0, *value);
 }
 
@@ -179,6 +181,10 @@ void Executor::execute(const Node &node) {
   case Kind::Return:
     if (!node.children.empty()) {
       Term value = evaluate(node.children.front());
+      if (const Type &type = node.children.front().type; type.isVector) {
+        Term local = std::exchange(value, makeTemporary(type));
+        copyLanes(value, local, type);
+      }
       now.state.variables[resultName.str()] = value;
     }
     return leave(now.returned);
@@ -195,6 +201,9 @@ Trace Executor::run() {
   const Function &kernel = parsed.unit.kernel;
   for (auto [node, parameter] :
        zip_equal(kernel.parameters, parsed.kernel.parameters)) {
+    if (!parameter.symbol.empty())
+      now.arraySizes[parameter.name] =
+          node.type.bytes / getByteSize(parameter.type);
     if (parameter.isPointer)
       arrays[parameter.name] = {parameter.type, Array::Tensor};
     now.state.variables[node.name] =

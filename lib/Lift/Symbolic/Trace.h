@@ -19,6 +19,7 @@ struct Access {
   Terms facts;
   /// How often the loops around it repeat, at most.
   Term repeats = 1;
+  bool isStore = false;
 };
 
 /// One of a launch's three dimensions.

@@ -100,6 +100,7 @@ enum class MapFill { Zeros = 0 };
     JitOption *, void **)                                                      \
   F(cuModuleUnload, "", ModuleHandle)                                          \
   F(cuModuleGetFunction, "", FunctionHandle *, ModuleHandle, const char *)     \
+  F(cuModuleGetGlobal, "_v2", Address *, size_t *, ModuleHandle, const char *) \
   F(cuFuncSetAttribute, "", FunctionHandle, FunctionAttribute, int)            \
   F(cuOccupancyMaxActiveBlocksPerMultiprocessor, "", int *, FunctionHandle,    \
     int threads, size_t sharedBytes)                                           \

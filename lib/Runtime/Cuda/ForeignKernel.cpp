@@ -60,17 +60,29 @@ Error Loaded::launch(const LaunchShape &shape, ArrayRef<uint64_t> arguments,
 
 Expected<ForeignKernel> loadForeignKernel(GpuDevice &device,
                                           const std::string &cubin,
-                                          const std::string &symbol) {
+                                          const std::string &symbol,
+                                          ArrayRef<std::string> globals) {
   Expected<Driver> driver = Driver::load();
   if (!driver)
     return driver.takeError();
   auto loaded = std::make_shared<Loaded>(*driver);
   if (Error error = loaded->load(device, cubin, symbol))
     return error;
-  return [loaded, &device](const LaunchShape &shape,
-                           ArrayRef<uint64_t> arguments) {
+  ForeignKernel kernel;
+  for (const std::string &name : globals) {
+    Address address = 0;
+    size_t bytes = 0;
+    if (Error error = loaded->context.call(
+            "find '" + name + "'", &Driver::cuModuleGetGlobal, &address, &bytes,
+            loaded->module.get(), name.c_str()))
+      return error;
+    kernel.globals.push_back({address, static_cast<int64_t>(bytes)});
+  }
+  kernel.launch = [loaded, &device](const LaunchShape &shape,
+                                    ArrayRef<uint64_t> arguments) {
     return loaded->launch(shape, arguments, device.getStream());
   };
+  return kernel;
 }
 
 } // namespace kgen

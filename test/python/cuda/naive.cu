@@ -21,14 +21,6 @@ __global__ void saxpy(int n, float a, const float *x, float *y) {
   for (int i = GLOBAL(x); i < n; i += blockDim.x * gridDim.x) y[i] = a * x[i] + y[i];
 }
 
-__global__ void whileStride(const double *in, double *out, size_t n) {
-  size_t i = GLOBAL(x);
-  while (i < n) {
-    out[i] = in[i] > 0 ? sqrt(in[i]) : 0.01 * in[i];
-    i += gridDim.x * blockDim.x;
-  }
-}
-
 __global__ void unguarded(const float *a, const float *b, float *c, int width) {
   int row = blockIdx.y * TILE + threadIdx.y, col = blockIdx.x * TILE + threadIdx.x;
   float sum = 0;
@@ -93,15 +85,6 @@ __global__ void layerNorm(float *out, float *mean, float *rstd, const float *inp
   }
 }
 
-__global__ void softmaxInPlace(float *x, int rows, int cols) {
-  int row = GLOBAL(x);
-  if (row >= rows) return;
-  float top = x[row * cols], sum = 0;
-  for (int j = 1; j < cols; ++j) top = fmaxf(top, x[row * cols + j]);
-  for (int j = 0; j < cols; ++j) sum += x[row * cols + j] = __expf(x[row * cols + j] - top);
-  for (int j = 0; j < cols; ++j) x[row * cols + j] *= 1 / sum;
-}
-
 __global__ void onlineSoftmax(const float *x, float *y, int rows, int cols) {
   int row = GLOBAL(y), col = GLOBAL(x);
   if (row >= rows || col >= cols) return;
@@ -112,16 +95,6 @@ __global__ void onlineSoftmax(const float *x, float *y, int rows, int cols) {
     top = next;
   }
   y[row * cols + col] = expf(x[row * cols + col] - top) / sum;
-}
-
-__global__ void argmax(const float *x, int *where, float *what, int rows, int cols) {
-  int row = GLOBAL(x);
-  if (row >= rows) return;
-  int best = 0;
-  float top = x[row * cols];
-  for (int j = 1; j < cols; ++j)
-    if (x[row * cols + j] > top) top = x[row * cols + j], best = j;
-  where[row] = best, what[row] = top;
 }
 
 __global__ void argmaxByPosition(const float *x, int *where, int rows, int cols) {
@@ -173,25 +146,6 @@ __global__ void heat(const float *u, float *v, int nx, int ny, int nz, float r) 
   v[at] = u[at] + r * (u[at - 1] + u[at + 1] + u[at - nx] + u[at + nx] + u[at - nx * ny] + u[at + nx * ny] - 6 * u[at]);
 }
 
-__global__ void shiftedStencil(const float *x, float *y, int n) {
-  int i = GLOBAL(x) + 1;
-  if (i < n - 1) y[i] = x[i - 1] - 2 * x[i] + x[i + 1];
-}
-
-__global__ void periodic(const float *x, float *y, int n) {
-  int i = GLOBAL(x);
-  if (i < n) y[i] = x[(i + n - 1) % n] + (i + 1 < n ? x[i + 1] : 0.0f);
-}
-
-__global__ void validConv(const float *x, const float *w, float *y, int H, int W, int K) {
-  int col = GLOBAL(x), row = GLOBAL(y), outH = H - K + 1, outW = W - K + 1, tap = 0;
-  if (row >= outH || col >= outW) return;
-  float sum = 0;
-  for (int i = 0; i < K; ++i)
-    for (int j = 0; j < K; ++j) sum += x[(row + i) * W + col + j] * w[tap++];
-  y[row * outW + col] = sum;
-}
-
 __global__ void stridedConv(const float *x, const float *w, const float *b, float *y, int N, int C, int H, int W, int F,
                             int K, int OH, int OW, int stride, int pad) {
   int ow = GLOBAL(x), oh = GLOBAL(y), n = blockIdx.z / F, f = blockIdx.z % F;
@@ -224,14 +178,6 @@ __global__ void embedding(const int *ids, const float *table, float *out, int to
   for (int d = threadIdx.x; d < dim; d += blockDim.x) out[blockIdx.x * dim + d] = table[ids[blockIdx.x] * dim + d];
 }
 
-__global__ void crossEntropy(const float *logits, const long long *labels, float *loss, int batch, int classes) {
-  int b = GLOBAL(x);
-  if (b >= batch) return;
-  float sum = 0;
-  for (int c = 0; c < classes; ++c) sum += expf(logits[b * classes + c]);
-  loss[b] = logf(sum) - logits[b * classes + labels[b]];
-}
-
 __global__ void adam(float *p, float *m, float *v, const float *g, float rate, int step, int n) {
   int i = GLOBAL(x);
   if (i >= n) return;
@@ -246,11 +192,6 @@ __global__ void rope(const float *x, const float *angle, float *y, int T, int D)
   float a = x[t * D + i], b = x[t * D + i + half], c = cosf(angle[t * half + i]), s = sinf(angle[t * half + i]);
   y[t * D + i] = a * c - b * s;
   y[t * D + i + half] = a * s + b * c;
-}
-
-__global__ void swapChannels(const unsigned char *rgb, unsigned char *bgr, int pixels) {
-  int i = GLOBAL(x);
-  if (i < pixels) bgr[3 * i] = rgb[3 * i + 2], bgr[3 * i + 1] = rgb[3 * i + 1], bgr[3 * i + 2] = rgb[3 * i];
 }
 
 __global__ void fourEach(const float *x, float *y, int n) {
@@ -282,18 +223,39 @@ __global__ void attention(const float *q, const float *k, const float *v, float 
   }
 }
 
-__global__ void sparse(const int *starts, const int *columns, const float *values, const float *x, float *y, int rows) {
-  int row = GLOBAL(x);
-  if (row >= rows) return;
-  float sum = 0;
-  for (int at = starts[row]; at < starts[row + 1]; ++at) sum += values[at] * x[columns[at]];
-  y[row] = sum;
-}
-
 template <typename T, int POWER> __global__ void power(const T *x, T *y, int n) {
   int i = GLOBAL(x);
   if (i >= n) return;
   T result = 1;
   for (int k = 0; k < POWER; ++k) result *= x[i];
   y[i] = static_cast<T>(result);
+}
+
+__constant__ float mask[49];
+__global__ void constantMask(const float *x, float *y, int taps, int n) {
+  int i = GLOBAL(x);
+  if (i >= n) return;
+  float sum = 0;
+  for (int j = 0; j < taps; ++j) {
+    if (i + j >= n) break;
+    sum += x[i + j] * mask[j];
+  }
+  y[i] = sum;
+}
+
+__global__ void vectorized(const float4 *x, float4 *y, int n) {
+  int i = GLOBAL(x);
+  if (i >= n) return;
+  float4 v = x[i];
+  y[i] = make_float4(gelu(v.x), gelu(v.y), gelu(v.z), gelu(v.w));
+}
+
+__global__ void clampedPool(int count, const float *x, float *y, int N, int H, int W, int OH, int OW, int K, int pad) {
+  for (int at = GLOBAL(x); at < count; at += blockDim.x * gridDim.x) {
+    int ow = at % OW, oh = at / OW % OH, n = at / OW / OH;
+    float top = -INFINITY;
+    for (int h = max(oh - pad, 0); h < min(oh - pad + K, H); ++h)
+      for (int w = max(ow - pad, 0); w < min(ow - pad + K, W); ++w) top = fmaxf(top, x[(n * H + h) * W + w]);
+    y[at] = top;
+  }
 }
