@@ -99,7 +99,11 @@ Type Importer::importType(CXType written) const {
   default:
     int64_t bytes = clang.Type_getSizeOf(type);
     std::optional<ElementType> element = getElementType(type.kind, bytes);
-    return {element ? Type::Kind::Number : Type::Kind::Other, element, bytes};
+    return {.kind = element ? Type::Kind::Number : Type::Kind::Other,
+            .element = element,
+            .bytes = bytes,
+            .isUnsigned =
+                type.kind >= CXType_UInt && type.kind <= CXType_ULongLong};
   }
 }
 

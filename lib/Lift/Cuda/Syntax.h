@@ -25,6 +25,7 @@ struct Type {
   bool isReadOnly = false;
   /// A struct of numbers of one type, such as `float4`, counts as an array.
   bool isVector = false;
+  bool isUnsigned = false;
 };
 
 struct Node {

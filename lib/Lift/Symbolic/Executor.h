@@ -1,5 +1,4 @@
-// The interpreter behind `trace`. Its statements, expressions and loops have a
-// file each.
+// The interpreter behind `trace`. Each part of it has a file of its own.
 
 #ifndef KGEN_LIFT_SYMBOLIC_EXECUTOR_H
 #define KGEN_LIFT_SYMBOLIC_EXECUTOR_H
@@ -79,15 +78,16 @@ private:
   void store(const Term &place, const Term &value, const Type &type);
   void setVariable(const std::string &name, const Term &value);
 
+  // Iteration.cpp
+  Term shareOut(const Term &start, const Term &step);
+  std::optional<Iteration> findIteration(const Node &loop, const Steps &steps);
+
   // Loops.cpp
   void executeLoop(const Node &loop);
   void executeIteration(const Node &loop);
   Steps findSteps(const Node &loop);
   void forget(const Steps &steps, const llvm::Twine &reason);
   bool unroll(const Node &loop);
-  Term shareOut(const Term &start, const Term &step);
-
-  std::optional<Iteration> findIteration(const Node &loop, const Steps &steps);
   void summarize(const Node &loop, const Steps &steps,
                  const Iteration &iteration);
   void resumeBreaks(const Term &index, const State &start);
@@ -112,6 +112,10 @@ private:
 };
 
 Sort getSort(const Type &type);
+
+/// What a loop can change of a value: of a pointer, only its offset.
+Term getNumber(const Term &value);
+Term withNumber(const Term &value, const Term &number);
 
 } // namespace kgen::lift
 

@@ -171,6 +171,13 @@ Term Executor::evaluateBinary(const Node &node) {
   if (name.ends_with("=") && !is_contained({"==", "!=", "<=", ">="}, name))
     return update(left, name.drop_back(), evaluate(right), /*givesOld=*/false);
   Term lhs = evaluate(left), rhs = evaluate(right);
+  // As an unsigned number, a negative index is larger than any size.
+  if (left.type.isUnsigned && is_contained({"<", ">="}, name) &&
+      contains(lhs, Op::Index) && !contains(lhs, Op::Load)) {
+    Term isInside = makeAnd(
+        {assume(makeAtMost(0, lhs), now.state.path), makeLess(lhs, rhs)});
+    return name == "<" ? isInside : makeNot(isInside);
+  }
   return name == "," ? rhs
                      : narrow(apply(name, lhs, rhs, node.type), node.type);
 }

@@ -118,7 +118,7 @@ __global__ void blur(const unsigned char *in, unsigned char *out, int w, int h) 
     for (int dy = -RADIUS; dy <= RADIUS; ++dy)
       for (int dx = -RADIUS; dx <= RADIUS; ++dx) {
         int y = row + dy, x = col + dx;
-        if (y < 0 || y >= h || x < 0 || x >= w) continue;
+        if (y < 0 || y >= h || unsigned(x) >= unsigned(w)) continue;
         sum += in[y * w + x];
         ++pixels;
       }
