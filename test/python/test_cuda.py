@@ -21,7 +21,7 @@ __global__ void scale(const float *x, float *y, int n) {
 
 # Correct, and far slower than it needs to be.
 SLOW = """
-#define REPEATS 2000
+#define REPEATS 20000
 __global__ void slow(const float *x, float *y, int n) {
   __shared__ volatile float kept[256];
   int i = blockIdx.x * blockDim.x + threadIdx.x;
@@ -243,7 +243,7 @@ def test_shapes_that_cannot_be_inferred_are_asked_for(file):
 
 
 def test_python_tunes_a_string():
-    result = kgen.tune(SCALE, axes={"n": 64}, device="cpu", trials=0)
+    result = kgen.tune(SCALE, axes={"n": 64}, device=DEVICE, trials=0)
     assert result.origin == "lifted"
     assert json.loads(result.definition)["compute"] == ["y[i] = 2.0 * x[i]"]
     assert result.original_seconds > 0

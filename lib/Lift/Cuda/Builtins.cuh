@@ -16,10 +16,10 @@
 #define __host__
 #define __shared__ static
 #define __constant__
-#define __CUDA_ARCH__ 800
 #define KGEN_COOPERATES(...) { __VA_ARGS__ }
 #endif
 #define __CUDACC__ 1
+#define __CUDA_ARCH__ 800
 #define __forceinline__ inline
 #define __launch_bounds__(...)
 #define __align__(bytes) __attribute__((aligned(bytes)))

@@ -198,11 +198,11 @@ Expected<ParsedKernel> parseKernel(const CudaSource &source) {
   Expected<Clang> clang = Clang::load();
   if (!clang)
     return clang.takeError();
+  // The host's side has the same tree, and half types in every version.
   std::vector<const char *> arguments{
-      "-xcuda",     "--cuda-device-only", "--cuda-gpu-arch=sm_80",
-      "-nocudainc", "-nocudalib",         "-nostdinc",
-      "-std=c++17", "-ferror-limit=0",    "-fno-spell-checking",
-      "-w",         "-include",           preludePath.data()};
+      "-xcuda",    "--cuda-host-only", "-nocudainc",      "-nocudalib",
+      "-nostdinc", "-std=c++17",       "-ferror-limit=0", "-fno-spell-checking",
+      "-w",        "-include",         preludePath.data()};
   for (const std::string &argument : source.clangArguments)
     arguments.push_back(argument.c_str());
   std::string prelude = getPrelude(), text = source.text;
