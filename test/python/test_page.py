@@ -10,7 +10,7 @@ from serving_support import SCALE_KERNEL, Served, open_browser
 from tuning_support import HANG, SCALE
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
-TIME = re.compile(r"\d [nµm]?s")
+TIME = re.compile(r"\d\s[nµm]?s")
 
 
 @pytest.fixture(scope="module")

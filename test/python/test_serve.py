@@ -2,12 +2,14 @@
 
 import json
 import os
+import shutil
 import socket
+import subprocess
 import time
 
 import pytest
 from serving_support import SCALE_KERNEL, Served, children, is_alive, wait_for
-from tuning_support import HANG, SCALE, run
+from tuning_support import BIN, HANG, SCALE, failure, run
 
 DEFINITION = json.dumps(SCALE)
 BROKEN = json.dumps(SCALE | {"compute": ["y[m,n] = z[m,n]"]})
@@ -130,6 +132,13 @@ def test_an_unreachable_model():
     assert job["state"] == "failed" and address in job["error"]
 
 
+def test_a_model_that_fails_to_tune_leaves_what_was_measured(server):
+    with Served(*server.flags(failure(401, "no such key"))) as served:
+        job = served.do("run", definition=DEFINITION, device="cpu", rounds=1, ask_model=True)
+    assert (job["state"], job["step"]) == ("failed", "tuning") and "no such key" in job["error"]
+    assert job["check"]["check"]["verdict"] == "right" and job["heuristic"]["time"]["seconds"]["median"] > 0
+
+
 def test_work_is_limited_and_can_be_cancelled(server):
     with Served(*server.flags(HANG)) as served:
         jobs = [served.start("write", prompt="softmax") for _ in range(8)]
@@ -194,3 +203,14 @@ def test_bad_flags(served, scale):
     assert "cannot keep the history" in run("kgen-serve", "--history", scale, status=2).stderr
     assert "0 to 65535" in run("kgen-serve", "--port=65536", status=2).stderr
     assert "the assistant is the model" in run("kgen-serve", "--mcp", "--model=small", status=2).stderr
+
+
+def test_only_the_page_needs_its_module(tmp_path):
+    for folder in "bin", "lib":
+        (tmp_path / folder).mkdir()
+    (tmp_path / "lib/libKGen.so").symlink_to(BIN.parent / "lib/libKGen.so")
+    tool = shutil.copy(BIN / "kgen-serve", tmp_path / "bin")
+    page = subprocess.run([tool, "--port=0", "--history=none"], capture_output=True, text=True, timeout=240)
+    assert page.returncode == 3 and "needs cpp-httplib" in page.stderr
+    ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}) + "\n"
+    assert '"result":{}' in subprocess.check_output([tool, "--mcp"], input=ping, text=True, timeout=240)

@@ -80,8 +80,11 @@ function describeSpeedup(run) {
   if (!main) return card("warn", "Not measured", sentence(baselines[0].note));
   const rest = others.map(({ name, speedup, note }) => `${factor(speedup)} over ${name}, for ${note}.`);
   const where = device === "gpu" ? "" : cuda ? " as host C++, which says nothing about a GPU" : ", on the CPU";
+  // The user's kernel is timed in another process than the one that gave the first card's time.
+  const beside = main.seconds / main.speedup;
+  const drift = Math.abs(beside / getSeconds(run) - 1) > 0.05 && `Timed beside it, KGen's took ${duration(beside)}.`;
   const tone = main.speedup < 1 ? "warn" : "good";
-  return card(tone, factor(main.speedup), `Over ${main.name}${where}.`, rest);
+  return card(tone, factor(main.speedup), `Over ${main.name}${where}.`, drift, rest);
 }
 
 const CARDS = [

@@ -7,7 +7,7 @@ const round = (value) => Number(value.toPrecision(3));
 export function quantity(value, unit) {
   if (!(value > 0)) return `0 ${unit}`;
   const place = Math.min(Math.max(Math.floor(Math.log10(round(value)) / 3), -3), 5);
-  return `${round(value / 1000 ** place)} ${PREFIXES[place + 3]}${unit}`.trim();
+  return `${round(value / 1000 ** place)}\u00a0${PREFIXES[place + 3]}${unit}`.trim();
 }
 
 export const duration = (seconds) => quantity(seconds, "s");
