@@ -189,12 +189,17 @@ const AccessFacts *KernelFacts::getLargestAccess(StringAttr dim) const {
 void KernelFacts::findReuse() {
   constexpr int64_t kWorthTiling = 8;
   // For each read under a reduction, the largest row dimension that it lacks.
+  // But one that lies side by side in memory beats a longer batch.
+  auto rank = [](const DimFacts &dim) {
+    return std::pair(dim.contiguousBytes > 0 && dim.size >= 2 * kWorthTiling,
+                     dim.size);
+  };
   SetVector<const DimFacts *> lacking;
   for (ReadOp read : kernel.getOps<ReadOp>()) {
     const DimFacts *largest = nullptr;
     for (const DimFacts &dim : dims)
       if (dim.isRow && dim.size >= kWorthTiling && !hasDim(read, dim.name) &&
-          (!largest || dim.size >= largest->size))
+          (!largest || rank(dim) >= rank(*largest)))
         largest = &dim;
     if (largest && llvm::any_of(getDims(read), [&](StringAttr dim) {
           return get(dim).isReduced;

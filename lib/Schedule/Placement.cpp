@@ -7,14 +7,16 @@ using namespace mlir;
 using namespace mlir::kgen;
 
 /// Whether a subscript weighs two dimensions as their merged one would, as
-/// `128*h + d` does.
+/// `64*h + d` does, and the minor one is too short to fill a tile by itself.
 static bool areDigits(Value subscript, StringAttr major, StringAttr minor,
                       const KernelFacts &facts) {
+  constexpr int64_t kTile = 128;
   KernelBuilder builder(facts.kernel);
   std::optional<LinearForm> form = expandIndex(subscript);
   int64_t step = form ? form->terms.lookup(builder.getIota(minor)) : 0;
-  return step > 0 && form->terms.lookup(builder.getIota(major)) ==
-                         step * facts.get(minor).size;
+  return step > 0 && facts.get(minor).size < kTile &&
+         form->terms.lookup(builder.getIota(major)) ==
+             step * facts.get(minor).size;
 }
 
 Placement::Placement(ValueRange subscripts, MemRefType type,
