@@ -142,9 +142,9 @@ def print_profile(name, run):
     kernels = sorted((e for e in profile.events() if e.device_type.name == "CUDA"), key=lambda e: e.time_range.start)
     # A kernel may start while the one before it drains, so each is charged the time from that one's end.
     kernels = kernels[-len(kernels) // 5 - 1 :]
-    for before, kernel in itertools.pairwise(kernels):
-        took = kernel.time_range.end - max(before.time_range.end, kernel.time_range.start)
-        print(f"    {name:8} {took:8.1f} us  {kernel.name[:90]}")
+    times = [b.time_range.end - max(a.time_range.end, b.time_range.start) for a, b in itertools.pairwise(kernels)]
+    for took, label in [*zip(times, (kernel.name[:90] for kernel in kernels[1:])), (sum(times), "ALL")]:
+        print(f"    {name:8} {took:8.1f} us  {label}")
 
 
 def measure(name, backends, options):

@@ -7,10 +7,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import kgen
 import pytest
 import torch
 import torch.nn.functional as F
-import kgen
 from kgen._torch import partition
 from torch import nn
 
@@ -104,14 +104,14 @@ def test_changing_shapes_share_one_definition(device, log):
 
 def test_numbers_that_change_reach_the_kernels(device, log):
     def step(cache, new, position, scale):
-        cache[:, position] = new * scale
+        cache[:, position : position + 1] = new * scale
         return cache[:, : position + 1].mean(1)
 
     compiled = torch.compile(step, backend="kgen")
     ours, theirs = torch.zeros(2, 2, 9, 4, device=device)
     ours, theirs = ours.clone(), theirs.clone()
     for position in range(2, 7):
-        new = torch.randn(2, 4, device=device)
+        new = torch.randn(2, 1, 4, device=device)
         close(compiled(ours, new, position, position / 3), step(theirs, new, position, position / 3))
     close(ours, theirs)
     assert len(log.definitions) <= 3

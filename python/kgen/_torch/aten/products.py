@@ -66,6 +66,23 @@ def _scaled_product(
     return op.define(element, _find_factors(op, a, b), name="product", letters="mn")
 
 
+@lowers("_trilinear")
+def _trilinear(op: Op, a: Tensor, b: Tensor, c: Tensor, *options: Any) -> Tensor:
+    """Behind `bilinear`. Its lists give the dimensions that each operand lacks, and then those to sum over."""
+    *lacking, summed = options[:4]
+    dims = range(a.rank + len(lacking[0]))
+    operands = [(each, [dim for dim in dims if dim not in own]) for each, own in zip((a, b, c), lacking)]
+    sizes = {dim: size for each, own in operands for dim, size in zip(own, each.shape) if size != 1}
+
+    def element(at: Sequence[Expr]) -> Expr:
+        loops, kept = Loops(), iter(at)
+        place = [loops.over(sizes.get(dim, 1)) if dim in summed else next(kept) for dim in dims]
+        x, y, z = (each.broadcast_at([place[dim] for dim in own]) for each, own in operands)
+        return loops.reduce("sum", x * y * z, is_product=True)
+
+    return op.define(element, name="product")
+
+
 def per_dimension(values: Size | Sequence[Size], rank: int) -> list[Size]:
     """One number may stand for all the dimensions."""
     listed = list(values) if isinstance(values, Sequence) else [values]
