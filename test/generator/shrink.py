@@ -12,18 +12,18 @@ from trial import Outcome, Program, Runner
 
 def simplify_statement(statement: str) -> Iterator[str]:
     """The statement with one expression replaced by an expression inside it, or without one filter."""
-    target, value = statement.split(" = ", 1)
+    target, value = re.split(r"(?<=[ +-]= )", statement, maxsplit=1)
     # In brackets, a trailing `for` is Python too.
     text = f"({value})"
     for node in ast.walk(ast.parse(text, mode="eval")):
         if isinstance(node, ast.comprehension):
             for condition in node.ifs:
-                yield f"{target} = {text[1 : condition.col_offset]}(True){text[condition.end_col_offset : -1]}"
+                yield f"{target}{text[1 : condition.col_offset]}(True){text[condition.end_col_offset : -1]}"
         elif isinstance(node, ast.BinOp | ast.UnaryOp | ast.BoolOp | ast.IfExp | ast.Call):
             for child in node.args if isinstance(node, ast.Call) else ast.iter_child_nodes(node):
                 if isinstance(child, ast.expr) and not isinstance(child, ast.GeneratorExp):
                     inner = text[child.col_offset : child.end_col_offset]
-                    yield f"{target} = {text[1 : node.col_offset]}({inner}){text[node.end_col_offset : -1]}"
+                    yield f"{target}{text[1 : node.col_offset]}({inner}){text[node.end_col_offset : -1]}"
 
 
 def with_statements(definition: dict[str, Any], compute: list[str]) -> dict[str, Any]:

@@ -28,7 +28,11 @@ static void dropOverhang(KernelBuilder &builder, Value index,
     return hasDim(subscript, getDims(index).front());
   });
   Value &subscript = chosen == subscripts.end() ? subscripts.front() : *chosen;
-  subscript = builder.mask(subscript, {}, index,
+  // A cluster may have whole tiles to spare, even where tiles divide the range.
+  Value exists =
+      builder.compare(arith::CmpIPredicate::ult, index,
+                      builder.getSize(index.getDefiningOp<IotaOp>()));
+  subscript = builder.mask(subscript, exists, index,
                            builder.getConstant(builder.getI64Type(), -1));
 }
 
