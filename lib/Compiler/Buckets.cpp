@@ -3,21 +3,10 @@
 #include "KGen/Dialect/KGen/IR/CallOps.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
 #include "KGen/Dialect/KGen/Transforms/SizeTable.h"
+#include "KGen/Dialect/KGen/Utils/Bucket.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
-
-Bucket mlir::kgen::findBucket(int64_t size) {
-  /// The narrowest tile of tensor cores.
-  constexpr int64_t kFew = 8;
-  constexpr int64_t kLargest = int64_t{1} << 62;
-  if (size <= 1 || size > kLargest)
-    return {size, size};
-  if (size <= kFew)
-    return {2, kFew};
-  auto most = static_cast<int64_t>(llvm::PowerOf2Ceil(size));
-  return {most / 2 + 1, most};
-}
 
 static OperatorOp getOperator(ModuleOp definition) {
   return *definition.getOps<OperatorOp>().begin();

@@ -44,6 +44,7 @@ static void addLinalgStage(OpPassManager &passes) {
 }
 
 static void addTileStage(OpPassManager &passes, const Target &target) {
+  passes.addPass(createShiftLastTilesPass());
   passes.addPass(createBoundSizesPass());
   passes.addPass(createConvertLinalgToTilePass());
   OpPassManager &kernels = passes.nest<KernelOp>();

@@ -2,6 +2,7 @@
 // small model of one multiprocessor, and the cheapest wins.
 
 #include "Heuristics.h"
+#include "KGen/Dialect/KGen/Utils/Bucket.h"
 #include "KGen/Dialect/KGen/Utils/Precision.h"
 #include "KGen/Dialect/KGen/Utils/Remarks.h"
 #include "KGen/Dialect/KGen/Utils/Strides.h"
@@ -353,24 +354,83 @@ void mlir::kgen::remarkOnTensorCores(KernelOp kernel, const Target &target) {
                   "tensor cores", explainRefusal(facts, target));
 }
 
+/// A plain product at smaller sizes from the buckets of its dynamic rows, which
+/// its schedule must serve too. None if it has no such rows.
+static SmallVector<KernelFacts, 0> sampleBucket(const KernelFacts &facts,
+                                                const Target &target) {
+  constexpr int64_t kSamples = 4;
+  /// With three waves of the largest tiles, those suit every size well enough.
+  constexpr double kManyResults = 3 * 128 * 256;
+  auto varies = [](const DimFacts &dim) { return dim.isDynamic && dim.isRow; };
+  if (llvm::none_of(facts.dims, varies) ||
+      facts.reductions.size() > facts.contractions.size() ||
+      facts.count(getDims(facts.contractions.front()->getResult(0))) >
+          kManyResults * static_cast<double>(target.multiprocessors))
+    return {};
+  SmallVector<KernelFacts, 0> samples(kSamples, facts);
+  for (auto [number, sample] : llvm::enumerate(samples))
+    for (DimFacts &dim : llvm::make_filter_range(sample.dims, varies))
+      dim.size -= (dim.size - findBucket(dim.size).least) *
+                  static_cast<int64_t>(number + 1) / kSamples;
+  return samples;
+}
+
+namespace {
+struct Offer {
+  Orientation::Shape shape;
+  Schedule schedule;
+  /// At the kernel's own sizes, and then at each sample's.
+  SmallVector<double> clocks;
+};
+} // namespace
+
+/// The one that stays nearest to the best at every size. The largest weighs
+/// most, since the model flatters the narrow tiles that suit many sizes.
+static const Offer &chooseOffer(ArrayRef<Offer> offers) {
+  SmallVector<double> least = offers.front().clocks;
+  for (const Offer &offer : offers)
+    for (auto [lowest, clocks] : llvm::zip(least, offer.clocks))
+      lowest = std::min(lowest, clocks);
+  auto getRegret = [&](const Offer &offer) {
+    constexpr double kOwnWeight = 6, kSharpness = 4;
+    double regret = 0;
+    for (auto [number, lowest, clocks] : llvm::enumerate(least, offer.clocks))
+      regret += (number == 0 ? kOwnWeight : 1) *
+                std::pow(clocks / lowest, kSharpness);
+    return regret;
+  };
+  return *std::ranges::min_element(offers, {}, getRegret);
+}
+
 std::optional<std::pair<double, Schedule>>
 mlir::kgen::priceTensorCores(const KernelFacts &facts, const Target &target) {
   if (facts.contractions.empty() || !takesOperands(facts, target) ||
       !llvm::all_of(facts.contractions, keepsTolerance))
     return std::nullopt;
-  std::optional<std::pair<double, Schedule>> best;
+  SmallVector<KernelFacts, 0> samples = sampleBucket(facts, target);
+  SmallVector<Offer, 0> offers;
   for (int side : {0, 1}) {
     std::optional<Orientation> orientation = Orientation::orient(facts, side);
     if (!orientation)
       continue;
     Pricer pricer(*orientation);
-    for (Orientation::Shape shape : pricer.listShapes(target)) {
-      auto priced = pricer.price(shape, target);
-      if (priced && (!best || priced->first < best->first))
-        best = std::move(priced);
+    size_t first = offers.size();
+    for (Orientation::Shape shape : pricer.listShapes(target))
+      if (auto priced = pricer.price(shape, target))
+        offers.push_back({shape, std::move(priced->second), {priced->first}});
+    for (const KernelFacts &sample : samples) {
+      std::optional<Orientation> smaller = Orientation::orient(sample, side);
+      for (Offer &offer : llvm::drop_begin(offers, first)) {
+        auto priced = smaller ? Pricer(*smaller).price(offer.shape, target)
+                              : std::nullopt;
+        offer.clocks.push_back(priced ? priced->first : offer.clocks.front());
+      }
     }
   }
-  return best;
+  if (offers.empty())
+    return std::nullopt;
+  const Offer &best = chooseOffer(offers);
+  return std::pair(best.clocks.front(), best.schedule);
 }
 
 std::optional<Schedule>

@@ -1,8 +1,8 @@
 #include "KGen/Tune/Records.h"
 
-#include "KGen/Compiler/Buckets.h"
 #include "KGen/Dialect/KGen/IR/CallOps.h"
 #include "KGen/Dialect/KGen/IR/DefinitionOps.h"
+#include "KGen/Dialect/KGen/Utils/Bucket.h"
 #include "KGen/Runtime/Error.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/BLAKE3.h"

@@ -101,8 +101,33 @@ def launch():
 
 
 LAYERS = (4096, 4096), (11008, 4096), (3072, 768)
-# Just past a power of two, a bucket's schedule fits worst.
-TOKENS = 1, 2, 7, 9, 17, 33, 50, 65, 100, 129, 200, 257, 333, 450, 513, 700, 900, 1025, 1500, 2049, 3000, 4096
+# Just past the end of a bucket, the next one's schedule fits worst.
+TOKENS = (
+    1,
+    2,
+    7,
+    9,
+    17,
+    33,
+    50,
+    65,
+    100,
+    129,
+    200,
+    257,
+    333,
+    450,
+    513,
+    700,
+    769,
+    900,
+    1025,
+    1500,
+    1537,
+    2049,
+    3000,
+    4096,
+)
 
 
 def tokens():

@@ -93,3 +93,9 @@ def test_cupy_arrays_stay_on_their_stream():
             y = op(x)
             assert isinstance(y, cupy.ndarray)
             cupy.testing.assert_allclose(y, x - x.mean(dtype="float64"), atol=1e-4)
+
+
+def test_cupy_views_may_run_backwards():
+    cupy = pytest.importorskip("cupy")
+    y = kgen.compile(SCALE)(cupy.asarray(X)[::-1], cupy.asarray(B)[::-1], 2)
+    assert_allclose(y.get(), X[::-1] * 2 + B[::-1])

@@ -101,11 +101,13 @@ def test_winner_is_recorded_and_used(clock, scale, records):
     assert "no longer applies" in run(*emit).stderr
 
 
-def test_record_serves_every_dynamic_size(clock):
+def test_record_serves_its_bucket_of_dynamic_sizes(clock):
     clock.times = {48: 0.5}
     dynamic = SCALE | {"dynamic": ["M"]}
     clock.tune(Rounds([48]), dynamic)
-    assert used_tile(X[:3], dynamic) == 48
+    assert used_tile(X[:3], dynamic) == used_tile(X.repeat(1, 2)[:, : X.shape[1]], dynamic) == 48
+    for other in X.repeat(3, 1), X.T.contiguous().T:
+        assert "n = 48" not in kgen.compile(dynamic).schedule(other)
 
 
 def test_record_goes_when_it_stops_winning(clock):

@@ -218,3 +218,16 @@ def test_overlap_is_told_exactly():
                 op(memory.as_strided(*x), out=memory.as_strided(*y))
         else:
             op(memory.as_strided(*x), out=memory.as_strided(*y))
+
+
+def test_scatters_and_recurrences_take_views(place):
+    cache = tensor("M", "N")
+    inputs = {"cache": cache, "slots": tensor(3, dtype="int64"), "x": tensor(3, "N")}
+    statements = "h[t,n] = x[t,n] + pad(h[t-1,n], 0) * pad(h[t-2,n], 1) for t in 3", "cache[slots[t],n] += h[t,n]"
+    memory, x = view(place, (6, 10), (1, 7), 1), view(place, (3, 10), (1, 0))
+    slots, want, gaps = torch.tensor([4, 0, 9], device=x.device), memory.clone(), count_gaps(memory)
+    want[4] += x[0]
+    want[0] += x[1] + x[0]
+    kgen.compile(define(inputs, {"cache": cache}, *statements), device=place)(memory, slots, x)
+    assert_close(memory, want)
+    assert count_gaps(memory) == gaps

@@ -1,5 +1,4 @@
-// The sizes of a dynamic axis fall into buckets. Each has a program of its own,
-// and tuning records of its own.
+// Fits a definition to the buckets that the sizes of its dynamic axes fall in.
 
 #ifndef KGEN_COMPILER_BUCKETS_H
 #define KGEN_COMPILER_BUCKETS_H
@@ -7,13 +6,6 @@
 #include "mlir/IR/BuiltinOps.h"
 
 namespace mlir::kgen {
-
-/// A range of sizes, ends included.
-struct Bucket {
-  int64_t least, most;
-};
-
-Bucket findBucket(int64_t size);
 
 /// Confines each dynamic axis to the bucket of its size, and gives it the
 /// bucket's hint, so that all the sizes of a bucket lead to one module.

@@ -1,4 +1,4 @@
-// The passes that act on `kgen.view` and `kgen.bucket`.
+// The passes that fit a program to views and to dynamic sizes.
 
 #ifndef KGEN_DIALECT_KGEN_TRANSFORMS_CALLPASSES_TD
 #define KGEN_DIALECT_KGEN_TRANSFORMS_CALLPASSES_TD
@@ -65,6 +65,28 @@ def BoundSizesPass : Pass<"kgen-bound-sizes", "ModuleOp"> {
     kgen.kernel @scale(%given: i64, ...) {
       %0 = arith.maxsi %given, %c65 : i64
       %m = arith.minsi %0, %c128 : i64
+    ```
+  }];
+}
+
+def ShiftLastTilesPass : Pass<"kgen-shift-last-tiles", "ModuleOp"> {
+  let summary = "Keeps the tiles of a dynamic dimension inside its tensors";
+  let description = [{
+    Expects tiled kernels whose updates are in place. On tensor cores, a last
+    tile that would reach past its dimension starts earlier, and so stores some
+    rows a second time, with the same bits. That is left undone where a kernel
+    updates a tensor or streams its sums, and where the index does more than
+    pick rows.
+
+    ```mlir
+    %m = kgen.iota from %origin : tensor<128xi64, #kgen.over<m>>
+    ```
+    becomes
+    ```mlir
+    %0 = arith.subi %M, %c128 : i64
+    %1 = arith.maxsi %0, %c0 : i64
+    %2 = arith.minsi %1, %origin : i64
+    %m = kgen.iota from %2 : tensor<128xi64, #kgen.over<m>>
     ```
   }];
 }
