@@ -19,7 +19,7 @@ class Model(nn.Module):
 
     def forward(self, x, gain):
         print("a problem may print")
-        return torch.min(self.norm(self.up(x)) * gain, torch.tensor(self.limit))
+        return torch.min(self.norm(self.up(x)) * gain, torch.tensor(self.limit, device=x.device))
 
 def get_inputs():
     return [torch.rand(3, 2, 5), 1.5]
@@ -79,6 +79,7 @@ def test_the_command_prints_only_the_definition_and_warns(problem, capsys):
     assert main([str(problem), "--dtype", "float16", "--eval"]) == 0
     printed = capsys.readouterr()
     assert json.loads(printed.out)["outputs"] == {"y": {"shape": [3, 4, 11], "dtype": "float16"}}
+    assert "0.5" in json.loads(printed.out)["compute"][-1]
     assert "running the Python" in printed.err
 
 

@@ -57,13 +57,24 @@ class Imported(dict[str, Any]):
         return run
 
 
+class _KeepNumbers(torch.overrides.TorchFunctionMode):
+    """`torch.tensor(0.5, device=x.device)` would lose its value where the examples lie on the device "meta"."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Sequence[Any] = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func is torch.tensor and args and isinstance(args[0], int | float) and str(kwargs.get("device")) == "meta":
+            kwargs = kwargs | {"device": "cpu"}
+        return func(*args, **kwargs)
+
+
 class _Function(torch.nn.Module):
     def __init__(self, function: Callable[..., Any]) -> None:
         super().__init__()
         self.function = function
 
     def forward(self, *inputs: Any) -> Any:
-        return self.function(*inputs)
+        with _KeepNumbers():
+            return self.function(*inputs)
 
 
 def from_torch(

@@ -120,7 +120,7 @@ class Program:
 
     def find_statement(self, buffer: Buffer) -> Statement | None:
         """The statement of an intermediate."""
-        if buffer in self.outputs:
+        if buffer in self.outputs or buffer in self.updates:
             return None
         return next((statement for statement in self.statements if statement.target is buffer), None)
 

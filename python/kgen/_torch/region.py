@@ -1,6 +1,7 @@
 """A part of a compiled graph that runs as one operator."""
 
 import logging
+import re
 import warnings
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -157,8 +158,10 @@ class Region:
         self._calls: dict[TensorFloat32, Call] = {}
         # `torch.compile` does not notice every change of the flags, so each call reads them, if they can matter.
         self._follows_flags = any(
-            getattr(node.meta.get("val"), "dtype", None) == torch.float32 and "convolution" in str(node.target)
+            operand.meta["val"].dtype == torch.float32
             for node in module.graph.nodes
+            if re.search("mm|convolution|attention", str(node.target)) and node.op == "call_function"
+            for operand in node.all_input_nodes[:1]
         )
 
     def run(self, *arguments: Any) -> Sequence[torch.Tensor]:
