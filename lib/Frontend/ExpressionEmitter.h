@@ -14,6 +14,8 @@ namespace mlir::kgen::frontend {
 constexpr StringLiteral kConstantNames[] = {"True", "False", "inf", "nan",
                                             "pi"};
 
+SmallVector<StringRef> getReductionNames();
+
 /// What a statement can see.
 struct Scope {
   SourceFile &source;

@@ -4,7 +4,6 @@
 
 #include "FormedKernel.h"
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
-#include "KGen/Dialect/KGen/IR/ProgramOps.h"
 #include "KGen/Dialect/KGen/IR/RangeOps.h"
 #include "KGen/Dialect/KGen/Transforms/Passes.h"
 #include "KGen/Dialect/KGen/Utils/KernelBuilder.h"
@@ -15,6 +14,7 @@
 #include "KGen/Dialect/KGen/Utils/StatementBuilder.h"
 #include "KGen/Dialect/KGen/Utils/Statements.h"
 #include "RoundedStatements.h"
+#include "StatementCost.h"
 #include "llvm/ADT/SmallBitVector.h"
 
 namespace mlir::kgen {
@@ -93,29 +93,12 @@ struct Kernel {
   }
 };
 
-/// What a statement costs to recompute.
-struct Cost {
-  /// It is a reduction, or finishes one element by element.
-  bool reduces = false;
-  /// It reuses operands as a matrix product does.
-  bool isProduct = false;
-  /// On the product itself, the indices that only one operand has, as bits.
-  uint64_t sides = 0;
-  /// It reduces a product's results, or finishes such a reduction.
-  bool followsProduct = false;
-  double work = 0;
-  size_t ops = 0;
-  /// Itself, and every tensor that it depends on.
-  DenseSet<Value> sources;
-};
-
 class KernelFormer {
 public:
   LogicalResult run(OperatorOp op);
 
 private:
   LogicalResult place(ArrayRef<StatementOp> statements, bool explains);
-  Cost measure(StatementOp statement) const;
   bool tryInline(StatementOp statement);
   LogicalResult mustInline(StatementOp statement);
   bool tryJoin(StatementOp statement, Kernel &kernel);
@@ -132,7 +115,7 @@ private:
   }
 
   StringRef refusal;
-  DenseMap<Value, Cost> costs;
+  DenseMap<Value, StatementCost> costs;
   /// Statements that start a kernel, and why. They cost their readers nothing.
   DenseMap<Value, StringRef> settled;
   /// Last to run first.
@@ -141,43 +124,6 @@ private:
 
 } // namespace
 
-/// The statement's own indices that a load depends on, as bits.
-static uint64_t getFreeIndices(Value value, StatementOp statement,
-                               DenseMap<Value, uint64_t> &known) {
-  if (auto index = dyn_cast<BlockArgument>(value))
-    return index.getOwner() == statement.getBody()
-               ? uint64_t{1} << index.getArgNumber()
-               : 0;
-  if (auto found = known.find(value); found != known.end())
-    return found->second;
-  uint64_t bits = 0;
-  if (statement->isProperAncestor(value.getDefiningOp()))
-    for (Value operand : value.getDefiningOp()->getOperands())
-      bits |= getFreeIndices(operand, statement, known);
-  return known[value] = bits;
-}
-
-/// If two of a reduction's loads each have an index that the other lacks, the
-/// indices on which they differ; else none.
-static uint64_t findSides(StatementOp statement, ReduceOp reduction) {
-  DenseMap<Value, uint64_t> known;
-  SetVector<uint64_t> seen;
-  for (LoadOp load : reduction.getOps<LoadOp>()) {
-    uint64_t bits = getFreeIndices(load, statement, known);
-    for (uint64_t other : seen)
-      if ((bits & ~other) && (other & ~bits))
-        return bits ^ other;
-    seen.insert(bits);
-  }
-  return 0;
-}
-
-static bool readsAtOwnIndices(StatementOp statement, LoadOp load) {
-  return llvm::all_of(statement.getBody()->getArguments(), [&](Value index) {
-    return llvm::is_contained(load.getSubscripts(), index);
-  });
-}
-
 /// A recurrence counts as a scan of its steps, if a scan can carry it.
 static std::optional<Scan> findScan(StatementOp statement) {
   std::optional<Recurrence> recurrence = Recurrence::match(statement);
@@ -185,47 +131,6 @@ static std::optional<Scan> findScan(StatementOp statement) {
     return matchScan(statement);
   BlockArgument step = recurrence->getStep();
   return Scan{step, step, /*reverse=*/false, /*exclusive=*/false, {}};
-}
-
-Cost KernelFormer::measure(StatementOp statement) const {
-  Cost cost;
-  cost.sources.insert(statement);
-  statement.walk([&](Operation *) { ++cost.ops; });
-  ReduceOp reduction = getReduction(statement);
-  if (reduction) {
-    cost.reduces = true;
-    cost.sides = matchScan(statement) ? 0 : findSides(statement, reduction);
-    cost.isProduct = cost.sides != 0;
-    cost.work = getExpectedCount(statement.getSizes()) *
-                getExpectedCount(reduction.getSizes());
-  }
-  cost.reduces |= hasRecurrence(statement);
-  statement.walk([&](LoadOp load) {
-    cost.sources.insert(load.getSource());
-    auto source = costs.find(load.getSource());
-    if (source == costs.end())
-      return;
-    cost.sources.insert_range(source->second.sources);
-    if (settled.contains(load.getSource()))
-      return;
-    // A product with more results than its operand, as attention's scores
-    // have, is better fused with its readers than with that operand.
-    bool expands = getExpectedCount(statement.getSizes()) >
-                   getExpectedCount(getTensorSizes(load.getSource()));
-    if (reduction && !expands &&
-        llvm::any_of(reduction.getBody()->getArguments(), [&](Value index) {
-          return llvm::is_contained(load.getSubscripts(), index);
-        }))
-      cost.followsProduct |= source->second.isProduct;
-    if (!reduction && source->second.reduces &&
-        readsAtOwnIndices(statement, load)) {
-      cost.reduces = true;
-      cost.isProduct |= source->second.isProduct;
-      cost.followsProduct |= source->second.followsProduct;
-      cost.work += source->second.work;
-    }
-  });
-  return cost;
 }
 
 /// Whether one tile covers every index on which the instances differ, so that
@@ -257,7 +162,7 @@ static bool canCarry(const Kernel &kernel, StatementOp statement,
 }
 
 /// Why scatters or plain loops keep a statement out of a kernel, or nothing.
-static StringRef findConflict(StatementOp statement, const Cost &cost,
+static StringRef findConflict(StatementOp statement, const StatementCost &cost,
                               const Kernel &kernel) {
   if (kernel.isPlain || needsPlainLoops(statement))
     return "a recurrence in plain loops shares its kernel with nothing";
@@ -278,7 +183,7 @@ static StringRef findConflict(StatementOp statement, const Cost &cost,
 std::optional<llvm::SmallBitVector>
 KernelFormer::getRowsIfInlined(StatementOp statement, const Kernel &kernel,
                                ArrayRef<Instance> instances) {
-  const Cost &cost = costs.at(statement);
+  const StatementCost &cost = costs.at(statement);
   if (StringRef conflict = findConflict(statement, cost, kernel);
       !conflict.empty())
     return refuse(conflict);
@@ -361,7 +266,7 @@ static SetVector<Value> findBounds(ReduceOp reduction) {
 /// Records what the instances of `statement` read.
 void KernelFormer::add(StatementOp statement, Kernel &kernel,
                        SmallVector<Instance> instances) {
-  const Cost &cost = costs.at(statement);
+  const StatementCost &cost = costs.at(statement);
   kernel.ops += cost.ops * instances.size();
   kernel.reductions += getReduction(statement) ? instances.size() : 0;
   kernel.hasProduct |= cost.isProduct;
@@ -450,7 +355,7 @@ LogicalResult KernelFormer::mustInline(StatementOp statement) {
 /// Statements share a kernel if they share data, and the shape of one starts
 /// with the shape of the other.
 bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
-  const Cost &cost = costs.at(statement);
+  const StatementCost &cost = costs.at(statement);
   ValueRange shape = statement.getSizes();
   for (auto [own, other] : llvm::zip(shape, kernel.shape))
     if (own != other) {
@@ -472,7 +377,7 @@ bool KernelFormer::tryJoin(StatementOp statement, Kernel &kernel) {
     return false;
   }
   bool isRelated = llvm::any_of(kernel.stored, [&](StatementOp other) {
-    const Cost &theirs = costs.at(other);
+    const StatementCost &theirs = costs.at(other);
     return llvm::any_of(cost.sources, [&](Value source) {
       // Products that merely share an operand would crowd the registers.
       return theirs.sources.contains(source) &&
@@ -516,7 +421,7 @@ LogicalResult KernelFormer::place(ArrayRef<StatementOp> statements,
                                   bool explains) {
   kernels.clear();
   for (StatementOp statement : statements) {
-    Cost cost = measure(statement);
+    StatementCost cost = measureCost(statement, costs, settled);
     costs[statement] = std::move(cost);
   }
   for (StatementOp statement : llvm::reverse(statements)) {
@@ -531,7 +436,7 @@ LogicalResult KernelFormer::place(ArrayRef<StatementOp> statements,
                     "'" + statement.getName() + "' runs in plain loops: " +
                         Recurrence::match(statement)->findObstacle());
     // Statistics that must be stored can still share one pass over their data.
-    const Cost &cost = costs.at(statement);
+    const StatementCost &cost = costs.at(statement);
     bool mayJoin = isOutput(statement) || (cost.reduces && !cost.isProduct);
     if (settled.contains(statement))
       refuse(settled.lookup(statement));
