@@ -15,19 +15,6 @@ namespace kgen {
 
 constexpr size_t mostOutputBytes = 8 << 10;
 
-Expected<std::unique_ptr<ScratchFolder>> ScratchFolder::create() {
-  SmallString<128> path;
-  if (std::error_code code = sys::fs::createUniqueDirectory("kgen", path))
-    return missing("cannot make a temporary folder: " + code.message());
-  auto folder = std::make_unique<ScratchFolder>();
-  folder->path = path.str();
-  return folder;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::ignore = sys::fs::remove_directories(path);
-}
-
 static std::string readStart(const std::string &path) {
   auto file = MemoryBuffer::getFile(path);
   return file ? makePrintable((*file)->getBuffer().trim(), mostOutputBytes)

@@ -3,26 +3,11 @@
 #ifndef KGEN_DEFINE_COMMAND_H
 #define KGEN_DEFINE_COMMAND_H
 
+#include "KGen/Support/ScratchFolder.h"
 #include "llvm/ADT/ArrayRef.h"
 #include "llvm/Support/Error.h"
 
 namespace kgen {
-
-/// A new folder, which is removed with all that is in it.
-class ScratchFolder {
-public:
-  static llvm::Expected<std::unique_ptr<ScratchFolder>> create();
-  ScratchFolder() = default;
-  ScratchFolder(const ScratchFolder &) = delete;
-  ~ScratchFolder();
-
-  std::string operator/(llvm::StringRef name) const {
-    return (path + "/" + name).str();
-  }
-
-private:
-  std::string path;
-};
 
 struct Finished {
   int status = 0;

@@ -3,8 +3,8 @@
 #include "KGen/Runtime/Error.h"
 #include "KGen/Runtime/Files.h"
 #include "KGen/Support/ForeignText.h"
+#include "KGen/Support/ScratchFolder.h"
 #include "llvm/ADT/ScopeExit.h"
-#include "llvm/ADT/SmallString.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/Errno.h"
 #include "llvm/Support/FileSystem.h"
@@ -76,12 +76,20 @@ static std::string hideFolder(StringRef text, StringRef folder) {
 
 /// `posix_spawn` cannot tie a child's life to ours. The child leads a process
 /// group, so that its own children can be killed with it.
-static pid_t spawn(std::vector<std::string> words, const std::string &in,
-                   const std::string &out, int log) {
+static pid_t spawn(std::vector<std::string> words, const std::string &folder,
+                   int log) {
   std::vector<char *> arguments;
   for (std::string &word : words)
     arguments.push_back(word.data());
   arguments.push_back(nullptr);
+  // A tool that is killed cannot remove its temporary files, so they join ours.
+  std::string temporary = "TMPDIR=" + folder;
+  std::vector<char *> variables{temporary.data()};
+  for (char **each = environ; *each; ++each)
+    if (!StringRef(*each).starts_with("TMPDIR="))
+      variables.push_back(*each);
+  variables.push_back(nullptr);
+  std::string in = folder + "in", out = folder + "out";
 
   pid_t parent = getpid(), child = fork();
   if (child > 0)
@@ -96,7 +104,7 @@ static pid_t spawn(std::vector<std::string> words, const std::string &in,
       dup2(creat(out.c_str(), S_IRUSR | S_IWUSR), STDOUT_FILENO) >= 0) {
     // cpp-httplib's sockets would otherwise stay open in the child.
     closefrom(STDERR_FILENO + 1);
-    execv(arguments.front(), arguments.data());
+    execve(arguments.front(), arguments.data(), variables.data());
   }
   _exit(static_cast<int>(ErrorKind::Missing));
 }
@@ -141,7 +149,7 @@ static Expected<Output> runIn(const std::string &folder, StringRef tool,
   if (pipe2(log, O_CLOEXEC) != 0)
     return missing("cannot make a pipe: " + sys::StrError());
   scope_exit closer([&] { for_each(log, close); });
-  pid_t child = spawn(std::move(words), folder + "in", folder + "out", log[1]);
+  pid_t child = spawn(std::move(words), folder, log[1]);
   if (child < 0)
     return missing("cannot start " + tool + ": " + sys::StrError());
 
@@ -175,15 +183,11 @@ Expected<Output> Command::run(const Watch &watch) const {
   std::vector<std::string> words{findInstalled("bin/" + tool)};
   if (!sys::fs::can_execute(words.front()))
     return missing("there is no " + words.front());
-  SmallString<128> created;
-  if (std::error_code code =
-          sys::fs::createUniqueDirectory("kgen-serve", created))
-    return missing("cannot make a temporary folder: " + code.message());
-  scope_exit remover(
-      [&] { std::ignore = sys::fs::remove_directories(created); });
-  std::ignore = sys::fs::setPermissions(created, sys::fs::owner_all);
+  auto scratch = ScratchFolder::create();
+  if (!scratch)
+    return scratch.takeError();
 
-  std::string folder = (created + "/").str();
+  std::string folder = **scratch / "";
   auto write = [&](const std::string &name, StringRef text) {
     return replaceFile(folder + name, [&](raw_ostream &os) { os << text; });
   };

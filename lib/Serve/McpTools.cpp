@@ -5,6 +5,7 @@
 
 #include "KGen/Define/Author.h"
 #include "KGen/Runtime/Error.h"
+#include "KGen/Support/ForeignText.h"
 #include "llvm/ADT/StringExtras.h"
 
 using namespace llvm;
@@ -40,6 +41,32 @@ static Expected<std::string> getTranscript(const Command &command,
   return text;
 }
 
+/// Gives each hit whole, where the tool's own report has only a snippet.
+static Expected<std::string> search(const Request &request,
+                                    const ServeOptions &options,
+                                    const Watch &watch) {
+  Expected<std::string> output = request.makeCommand("kgen-define", {"prompt"})
+                                     .addAll({"--search", "--json"})
+                                     .addAll(options.defineFlags)
+                                     .read(watch);
+  if (!output)
+    return output.takeError();
+  Expected<json::Value> report = parseJson(*output);
+  if (!report)
+    return report.takeError();
+  const json::Object &found = *report->getAsObject();
+
+  std::string text = "Write the definition, and pass it to define. These are "
+                     "the closest operators, and the manual follows.\n\n";
+  for (const json::Value &note : *found.getArray("notes"))
+    text += ("Note: " + *note.getAsString() + "\n\n").str();
+  for (const json::Value &hit : *found.getArray("hits"))
+    text += ("From " + *hit.getAsObject()->getString("link") + ":\n" +
+             *hit.getAsObject()->getString("text") + "\n")
+                .str();
+  return text + getLanguageGuide().str();
+}
+
 static Expected<std::string> define(const Request &request,
                                     const ServeOptions &options,
                                     const Watch &watch) {
@@ -54,18 +81,7 @@ static Expected<std::string> define(const Request &request,
     return getTranscript(
         request.makeCudaCommand("kgen-define", {"axes", "device"}, options),
         watch);
-
-  Expected<std::string> hits =
-      getTranscript(request.makeCommand("kgen-define", {"prompt"})
-                        .add("--search")
-                        .addAll(options.defineFlags),
-                    watch);
-  if (!hits)
-    return hits.takeError();
-  return ("Write the definition, and pass it to define. These are the closest "
-          "operators, and the manual follows.\n\n" +
-          *hits + "\n" + getLanguageGuide())
-      .str();
+  return search(request, options, watch);
 }
 
 static Expected<std::string>

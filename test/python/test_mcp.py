@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import pytest
 from mcp import Client, StdioServerParameters
 from serving_support import SCALE_KERNEL, children, is_alive, wait_for
-from tuning_support import BIN, SCALE, schedule
+from tuning_support import BIN, ROOT, SCALE, schedule
 
 DEFINITION = json.dumps(SCALE)
 FLAGS = ["--mcp", "--sources=none", "--records=none"]
@@ -44,7 +44,7 @@ def test_both_kinds_of_client(mode, version):
 def test_an_assistant_defines_runs_and_schedules():
     async def talk(_, call):
         guide = await call("define", prompt="RMSNorm of bf16 rows")
-        assert "rms_norm" in guide and "logsumexp" in guide
+        assert (ROOT / "examples/rms_norm.json").read_text() in guide and "logsumexp" in guide
         broken = json.dumps(SCALE | {"compute": ["y[m,n] = z[m,n]"]})
         assert "definition.json:1:" in await call("define", fails=True, definition=broken)
         assert "example" in await call("define", definition=DEFINITION, device="cpu")

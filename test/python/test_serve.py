@@ -6,6 +6,7 @@ import shutil
 import socket
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from serving_support import SCALE_KERNEL, Served, children, is_alive, wait_for
@@ -161,10 +162,12 @@ def test_children_die_with_the_server(server, tmp_path, monkeypatch, ending):
         assert server.asked.wait(240)
         job = served.start("run", definition=json.dumps(SCALE | {"axes": {"M": 4096, "N": 4096}}), device="emulator")
         tools = wait_for(lambda: len(found := children(served.process.pid)) == 2 and found)
+        for tool in tools:
+            wait_for(lambda tool=tool: f"TMPDIR={tmp_path}/kgen" in Path(f"/proc/{tool}/environ").read_text())
         getattr(served.process, ending)()
         wait_for(lambda: not any(map(is_alive, tools)))
     if ending == "terminate":
-        assert served.process.returncode == 0 and not list(tmp_path.glob("kgen-serve*"))
+        assert served.process.returncode == 0 and not list(tmp_path.glob("kgen*"))
     with Served(history=tmp_path / "history") as served:
         assert served.ask(f"jobs/{job}")["state"] == "interrupted"
 
