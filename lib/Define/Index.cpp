@@ -177,6 +177,7 @@ Expected<std::vector<Hit>> Index::rank(StringRef request, size_t count) {
 
   std::multimap<double, Hit, std::greater<>> scored;
   size_t definitions = 0;
+  StringSet<> links;
   for (StringRef isDefinition : {"1", "0"}) {
     Expected<Database::Rows> rows = database.query(
         formatv("SELECT {0}, -bm25(terms, 2, 1.5, 1, 0.3) AS score "
@@ -192,6 +193,9 @@ Expected<std::vector<Hit>> Index::rank(StringRef request, size_t count) {
       double score = 0;
       to_float(row.back(), score);
       Hit hit = readHit(row);
+      // One source may lie inside another.
+      if (!links.insert(hit.link).second)
+        continue;
       definitions += hit.isDefinition;
       scored.emplace(score * (3 + getShareAskedFor(hit.name, asked)), hit);
     }

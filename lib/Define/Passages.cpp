@@ -30,7 +30,6 @@ static std::string joinStrings(const json::Object &object, StringRef key,
 }
 
 static std::vector<Passage> readDefinition(StringRef text) {
-  text.consume_front("\xEF\xBB\xBF");
   std::optional<json::Value> value = expectedToOptional(parseJson(text));
   const json::Object *object = value ? value->getAsObject() : nullptr;
   if (!object || !object->getString("name") || !object->get("compute"))

@@ -1,6 +1,7 @@
 #include "Sources.h"
 
 #include "KGen/Runtime/Error.h"
+#include "KGen/Support/Encoding.h"
 #include "KGen/Support/ForeignText.h"
 #include "Passages.h"
 #include "llvm/ADT/SmallString.h"
@@ -26,6 +27,13 @@ constexpr unsigned askSeconds = 20, cloneSeconds = 300;
 constexpr unsigned char examples[] = {
 #include "KGen/Define/Examples.inc"
 };
+
+static Expected<std::string> readText(StringRef path) {
+  Expected<std::string> bytes = readFile(path, mostFileBytes);
+  if (!bytes)
+    return bytes.takeError();
+  return decodeText(std::move(*bytes));
+}
 
 static Listing listLibrary() {
   Listing listing;
@@ -96,6 +104,16 @@ static Expected<std::string> runGit(ArrayRef<StringRef> arguments,
   return git->output;
 }
 
+static std::string escapeForUrl(StringRef path) {
+  std::string escaped;
+  for (char each : path)
+    if (isAlnum(each) || StringRef("/-._~").contains(each))
+      escaped += each;
+    else
+      escaped += "%" + toHex(StringRef(&each, 1));
+  return escaped;
+}
+
 static Expected<Listing> listRepository(const Source &source) {
   auto checkout = ScratchFolder::create();
   if (!checkout)
@@ -123,8 +141,12 @@ static Expected<Listing> listRepository(const Source &source) {
     document.stamp = *commit;
     if (site.starts_with("http")) {
       // As on GitHub and GitLab.
-      document.link = formatv("{0}/blob/{1}/{2}", site, *commit, path);
-      document.anchor = "#L";
+      document.link =
+          formatv("{0}/blob/{1}/{2}", site, *commit, escapeForUrl(path));
+      // Prose is shown rendered, with no lines to point at.
+      bool isRendered = path.ends_with_insensitive(".md") ||
+                        path.ends_with_insensitive(".rst");
+      document.anchor = isRendered ? "?plain=1#L" : "#L";
     } else {
       document.link = formatv("{0}@{1}:{2}", name, commit->substr(0, 12), path);
     }
@@ -181,7 +203,7 @@ Expected<std::vector<Source>> readSourceList(StringRef given) {
   if (path.empty() || path == "none")
     return sources;
 
-  Expected<std::string> text = readFile(path, mostFileBytes);
+  Expected<std::string> text = readText(path);
   if (!text)
     return withContext("the list of sources", text.takeError());
   for (StringRef line : split(*text, '\n'))
@@ -193,7 +215,7 @@ Expected<std::vector<Source>> readSourceList(StringRef given) {
 Expected<std::string> readDocument(const Document &document) {
   if (document.path.empty())
     return document.text.str();
-  return readFile(document.path, mostFileBytes);
+  return readText(document.path);
 }
 
 } // namespace kgen

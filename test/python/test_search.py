@@ -87,6 +87,18 @@ def test_folder(search, folder):
     assert hit["link"] in shown and "| def mish_activation(x):" in shown
 
 
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_files_from_windows(search, folder, tmp_path, encoding):
+    (folder / "zebra.py").write_text("def stripes(x): pass\r\n", encoding)
+    (folder / "zebra.json").write_text(json.dumps(SCALE | {"name": "zebra"}), encoding)
+    (tmp_path / "list").write_text(f"{folder.name}\r\n", encoding)
+    assert sorted(names(search("zebra", "--sources", tmp_path / "list"))) == ["stripes", "zebra"]
+
+
+def test_folder_inside_another(search, folder):
+    assert names(search("mish", "--source", folder, "--source", folder.parent)) == ["mish_activation"]
+
+
 def test_folder_stays_fresh(search, folder):
     assert names(search("mish", "--source", folder)) == ["mish_activation"]
     (folder / "activations.py").write_text(MISH.replace("mish_activation", "mish_again"))
@@ -146,9 +158,10 @@ def test_web_link_has_no_password(search, folder, monkeypatch):
     url = "http://me:secret@localhost/team/ops.git"
     for name, value in dict(COUNT="1", KEY_0=f"url.file://{folder}.insteadOf", VALUE_0=url).items():
         monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
-    head = commit(folder)
-    [hit] = search("mish", "--source", url)["hits"]
-    assert hit["link"] == f"http://localhost/team/ops/blob/{head}/activations.py#L8"
+    (folder / "C# notes.md").write_text("# Mish")
+    root = f"http://localhost/team/ops/blob/{commit(folder)}"
+    links = {hit["link"] for hit in search("mish", "--source", url)["hits"]}
+    assert links == {f"{root}/activations.py#L8", f"{root}/C%23%20notes.md?plain=1#L1"}
     assert b"secret" not in (folder.parent / "index.sqlite").read_bytes()
 
 
