@@ -71,6 +71,9 @@ Error defineByLibrary(ArrayRef<Hit> hits, Examiner &examiner,
                       Outcome &outcome) {
   if (Error error = examiner.describeDemands().takeError())
     return error;
+  if (none_of(hits, std::mem_fn(&Hit::isDefinition)))
+    return missing("there is no definition to offer, and no model to write "
+                   "one; try other words, or name one with --model");
   outcome.notes.emplace_back("no model was named, so the closest definitions "
                              "are offered as they are; --model names one");
   std::optional<Failure> first;
@@ -96,9 +99,7 @@ Error defineByLibrary(ArrayRef<Hit> hits, Examiner &examiner,
     if (!first)
       first = failure;
   }
-  if (first)
-    return make_error<Failure>(*first);
-  return missing("there is no definition to offer, and no model to write one");
+  return make_error<Failure>(*first);
 }
 
 } // namespace kgen

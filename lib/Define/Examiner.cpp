@@ -1,5 +1,6 @@
 #include "KGen/Define/Examiner.h"
 
+#include "Command.h"
 #include "Examination.h"
 #include "KGen/Frontend/Frontend.h"
 #include "KGen/Runtime/Error.h"
@@ -26,6 +27,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Exam, checks, example, notes)
 namespace {
 struct Request {
   std::string definition, fileName;
+  /// For the function's files. The parent removes it, as the child may be
+  /// killed.
+  std::string scratch;
   ExamOptions options;
 };
 
@@ -35,7 +39,8 @@ struct Answer {
   int kind = 0;
   std::string fault;
 };
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, definition, fileName, options)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Request, definition, fileName, scratch,
+                                   options)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, exam, kind, fault)
 } // namespace
 
@@ -97,8 +102,13 @@ Expected<std::string> Examiner::describeDemands() {
 
 Error Examiner::examine(StringRef definition, Exam &exam, StringRef fileName) {
   exam = {};
+  std::unique_ptr<ScratchFolder> scratch;
+  if (!options.function.empty())
+    if (Error error = ScratchFolder::create().moveInto(scratch))
+      return error;
   Expected<std::string> line =
-      worker->call(encode(Request{definition.str(), fileName.str(), options}),
+      worker->call(encode(Request{definition.str(), fileName.str(),
+                                  scratch ? *scratch / "" : "", options}),
                    Worker::Seconds(options.seconds));
   if (!line)
     return withContext("compiling and checking the definition",
@@ -116,6 +126,8 @@ Error Examiner::examine(StringRef definition, Exam &exam, StringRef fileName) {
 void serveExaminer() {
   serveParent([](StringRef line) {
     auto request = decode<Request>(line);
+    if (!request.scratch.empty())
+      setenv("TMPDIR", request.scratch.c_str(), /*overwrite=*/1);
     Answer answer;
     if (Error error = examineHere(request.definition, request.fileName,
                                   request.options, answer.exam)) {

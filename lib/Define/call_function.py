@@ -67,7 +67,13 @@ def load(place: str) -> Function:
     function: Function | None = getattr(module, name, None)
     if not callable(function):
         raise Refusal(f"{file} has no function '{name}'")
-    return function
+    if not inspect.isclass(function):
+        return function
+    try:
+        instance: Function = function()
+    except Exception as error:
+        raise Refusal(f"'{name}' is a class, and {name}() fails: {error}; name an instance of it") from error
+    return instance
 
 
 def get_source(function: Function) -> str:
@@ -94,7 +100,10 @@ def read_inputs(path: str, specs: list[Spec]) -> dict[str, Any]:
 def write_outputs(path: str, specs: list[Spec], results: list[Any]) -> None:
     header, data = {}, b""
     for spec, result in zip(specs, results):
-        tensor, dtype = torch.as_tensor(result).detach().cpu(), getattr(torch, spec["dtype"])
+        try:
+            tensor, dtype = torch.as_tensor(result).detach().cpu(), getattr(torch, spec["dtype"])
+        except (TypeError, ValueError, RuntimeError) as error:
+            raise Refusal(f"the function gives a {type(result).__name__} for '{spec['name']}', not a tensor") from error
         if tensor.is_complex() or tensor.is_floating_point() != dtype.is_floating_point:
             raise Refusal(f"the function gives {tensor.dtype} for '{spec['name']}', but the definition says {dtype}")
         tensor = tensor.to(dtype).contiguous()
@@ -106,7 +115,7 @@ def write_outputs(path: str, specs: list[Spec], results: list[Any]) -> None:
 
 def takes_names(function: Function, inputs: dict[str, Any]) -> bool:
     try:
-        parameters = inspect.signature(function).parameters
+        parameters = inspect.signature(getattr(function, "forward", function)).parameters
     except (TypeError, ValueError):
         return False
     return all(name in parameters and parameters[name].kind != inspect.Parameter.POSITIONAL_ONLY for name in inputs)

@@ -7,6 +7,7 @@
 #include "KGen/Model/Flags.h"
 #include "KGen/Runtime/Error.h"
 #include "KGen/Runtime/Files.h"
+#include "KGen/Support/Encoding.h"
 #include "KGen/Support/ForeignText.h"
 #include "llvm/ADT/StringExtras.h"
 #include "llvm/Support/FileSystem.h"
@@ -24,6 +25,7 @@ namespace {
 struct Flags : CommonFlags {
   Flags();
 
+  cl::list<std::string> strayWords{cl::Positional, own};
   Flag<bool> search{"search", own, cl::desc("Only search")};
   Flag<int64_t> hits{"hits", own, cl::init(SearchOptions().hits),
                      cl::desc("How many hits to show (default: 5)")};
@@ -81,6 +83,7 @@ private:
   Error defineFromFile();
   Error defineFromCuda();
   Error defineFromWords();
+  Error offerClosest(ArrayRef<Hit> hits);
   Expected<std::vector<Hit>> askForReferences(const Found &found);
   void showHits();
 
@@ -100,6 +103,10 @@ Flags::Flags() {
 }
 
 static Error checkFlags(const Flags &flags) {
+  if (!flags.strayWords.empty())
+    return badInput("the request must be one argument; put it in quotes: \"" +
+                    flags.definition + " " + join(flags.strayWords, " ") +
+                    "\"");
   if (flags.rounds < 1 || flags.rounds > mostRounds)
     return badInput("--max-rounds must be from 1 to " + Twine(mostRounds));
   if (!flags.sample.empty() && !flags.inputs.empty())
@@ -146,7 +153,7 @@ static std::string readRequest(StringRef argument) {
     return argument.str();
   std::string text(mostTextBytes, '\0');
   std::cin.read(text.data(), std::ssize(text));
-  return text.substr(0, std::cin.gcount());
+  return decodeText(text.substr(0, std::cin.gcount()));
 }
 
 Tool::Tool(const Flags &flags)
@@ -177,9 +184,22 @@ Expected<std::vector<Hit>> Tool::askForReferences(const Found &found) {
   }
 }
 
+/// Only the user's own truth is a reason to prefer a worse hit. A mistyped axis
+/// would otherwise choose another operator.
+Error Tool::offerClosest(ArrayRef<Hit> hits) {
+  if (!flags.axes.empty() && flags.function.empty() && flags.sample.empty())
+    hits = hits.drop_until(std::mem_fn(&Hit::isDefinition)).take_front();
+  return defineByLibrary(hits, examiner, outcome);
+}
+
 Error Tool::defineFromWords() {
   if (Error error = checkRequest(outcome.request))
     return error;
+  if (StringRef name = flags.definition;
+      name.contains('.') && sys::fs::is_regular_file(name))
+    return badInput("'" + name +
+                    "' is a file, but no definition (.json) or CUDA kernel "
+                    "(.cu); give words on standard input, with -");
   Found found;
   Error error = findSimilar(makePrintable(outcome.request, mostTextBytes),
                             getSearchOptions(flags), found);
@@ -190,18 +210,21 @@ Error Tool::defineFromWords() {
   if (error || flags.search)
     return error;
   showHits();
+  if (StringRef(outcome.request).contains("__global__"))
+    outcome.notes.emplace_back(
+        "the request's kernel was read as words; in a file KERNEL.cu it is "
+        "lifted, and run beside the definition");
 
   auto model = openModel(flags.model.getOptions());
   if (!model)
     return model.takeError();
   if (!*model && flags.references.empty())
-    return defineByLibrary(found.hits, examiner, outcome);
+    return offerClosest(found.hits);
   Expected<std::vector<Hit>> references = askForReferences(found);
   if (!references)
     return references.takeError();
   if (!*model)
-    return defineByLibrary(references->empty() ? found.hits : *references,
-                           examiner, outcome);
+    return offerClosest(references->empty() ? found.hits : *references);
 
   Brief brief{.rounds = flags.rounds};
   if (!flags.quiet)

@@ -160,6 +160,8 @@ def test_unreachable_model(tmp_path):
         ([WORDS, "-o", "absent/op.json"], "no folder absent"),
         ([WORDS, "--sample", "absent"], "absent"),
         (["absent.json"], "cannot read 'absent.json'"),
+        (["softmax", "of", "rows"], 'put it in quotes: "softmax of rows"'),
+        ([__file__], "is a file, but no definition"),
     ],
 )
 def test_refusals(server, arguments, cause):
@@ -167,9 +169,11 @@ def test_refusals(server, arguments, cause):
     assert cause in report["error"] and [report["request"]] == (arguments or [""])[:1] and not server.requests
 
 
-def test_request_from_standard_input():
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_request_from_standard_input(encoding):
     text = "softmax\n\tof rows — ü\n"
-    done = subprocess.run([BIN / "kgen-define", "-", "--search", "--json"], input=text.encode(), capture_output=True)
+    command = [BIN / "kgen-define", "-", "--search", "--json"]
+    done = subprocess.run(command, input=text.encode(encoding), capture_output=True)
     assert json.loads(done.stdout)["request"] == text
 
 
@@ -183,6 +187,16 @@ def test_no_model(tmp_path, sample):
     report = define("anything", *picks, *sample(x=[1, 2, 3], y=[1, 3, 6]))
     assert '"cumsum"' in report["definition"] and "passed over transpose" in str(report["notes"])
     define("anything", *picks, *sample(x=[1, 2, 3], y=[1, 3, 7]), status=1)
+
+
+def test_mistyped_axis_picks_no_other_operator():
+    """log_softmax, the second hit, has this axis."""
+    assert "softmax: the definition has no axis 'V'" in define("softmax", "--axis", "V=8", status=2)["error"]
+
+
+def test_kernel_among_words():
+    report = define("transpose: __global__ void t(float *x) {}", "--axis", "M=4")
+    assert "KERNEL.cu" in report["notes"][0]
 
 
 def test_sample_of_an_update_in_place(tmp_path, sample):
@@ -199,7 +213,9 @@ def test_function(server, function):
 
 
 def test_function_with_a_size_in_it(function):
-    source = "import torch\ndef f(gain, x): return torch.nn.functional.rms_norm(x, [4096], gain, 1e-5)"
+    """It is a module's class, too, and takes the inputs in another order."""
+    source = "import torch\nclass f(torch.nn.Module):\n"
+    source += "    def forward(self, gain, x): return torch.nn.functional.rms_norm(x, [4096], gain, 1e-5)"
     report = define(ROOT / "examples/rms_norm.json", "--axis", "T=1000000", *function(source))
     assert verdicts(report) == {"the function": "right"} and report["checks"][1]["sizes"] == "T=1027 N=4096"
 
@@ -209,6 +225,21 @@ def test_function_that_cannot_be_used(server, function):
     assert "no function 'g'" in define(*flags, *function("def f(x): pass", "g"), status=2)["error"]
     assert "absent" in define(*flags, "--function", "a.py:f", "--python", "./absent", status=3)["error"]
     assert not server.requests
+
+
+def test_function_that_gives_no_tensor(scale, function):
+    assert "gives a str for 'y'" in define(scale, *function("def f(x): return 'y'"), status=2)["error"]
+
+
+def test_stopped_check_leaves_no_files(scale, tmp_path, monkeypatch):
+    """This Python kills the check that calls the function, as a time limit would."""
+    python, scratch = tmp_path / "python", tmp_path / "scratch"
+    python.write_text('#!/bin/sh\n[ $# = 3 ] || kill -KILL "$PPID"\n')
+    python.chmod(0o755)
+    scratch.mkdir()
+    monkeypatch.setenv("TMPDIR", str(scratch))
+    define(scale, "--function", "a.py:f", "--python", python, status=1)
+    assert not list(scratch.iterdir())
 
 
 @pytest.mark.parametrize(
