@@ -28,7 +28,8 @@ IntrinsicsDevice::open(const accel::Accelerator &target, StringRef library,
     if (!address)
       return ::kgen::badInput(library + " exports no function '" + name +
                               "', which the target names in '" +
-                              prototype.field + "'");
+                              prototype.field +
+                              "'; C++ must declare it extern \"C\"");
     device->functions.push_back({name, prototype.parameters.size(), address});
   }
   return device;

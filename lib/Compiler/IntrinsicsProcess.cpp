@@ -43,18 +43,25 @@ struct Board {
 } // namespace
 
 [[noreturn]] static void runChild(const accel::Accelerator &target,
-                                  StringRef library,
-                                  function_ref<Error(::kgen::Device &)> job,
+                                  StringRef library, IntrinsicsJob job,
                                   Board &board) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
+  // The library's own prints must not break a report in JSON.
+  int output = dup(STDOUT_FILENO);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
   auto device = IntrinsicsDevice::open(target, library, board.call);
   board.phase = Phase::Running;
-  if (Error error = device ? job(**device) : device.takeError()) {
+  raw_fd_ostream report(output, /*shouldClose=*/false);
+  Error error = device ? job(**device, report) : device.takeError();
+  report.flush();
+  if (!error && report.has_error())
+    error = ::kgen::badInput("cannot write the report: " +
+                             report.error().message());
+  if (error) {
     ::kgen::Failure failure = ::kgen::takeFailure(std::move(error));
     board.kind = failure.kind;
     failure.text.copy(board.text, sizeof(board.text) - 1);
   }
-  outs().flush();
   // A simulator may print or check its counts on the way out.
   board.phase = Phase::Exiting;
   std::exit(0);
@@ -110,7 +117,7 @@ static std::string describeMoment(const accel::Accelerator &target,
 }
 
 Error mlir::kgen::runWithIntrinsics(const Target &target, StringRef library,
-                                    function_ref<Error(::kgen::Device &)> job) {
+                                    IntrinsicsJob job) {
   Expected<accel::Accelerator> accelerator =
       accel::loadAccelerator(target.file);
   if (!accelerator)

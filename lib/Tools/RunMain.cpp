@@ -226,7 +226,7 @@ static Error emit(ModuleOp definition, const Flags &flags,
 static Error runAndReport(ModuleOp definition, const Flags &flags,
                           const std::optional<Target> &target,
                           const std::optional<SafetensorsFile> &data,
-                          Device &device) {
+                          Device &device, raw_ostream &report) {
   // A simulator's time says nothing, and further runs would add to its counts.
   JobOptions options{.seed = flags.seed,
                      .check = !flags.noCheck,
@@ -247,8 +247,8 @@ static Error runAndReport(ModuleOp definition, const Flags &flags,
           : runJob(definition, device, options);
   if (!result)
     return result.takeError();
-  (flags.json ? printJsonReport : printReport)(*result, outs());
-  outs().flush();
+  (flags.json ? printJsonReport : printReport)(*result, report);
+  report.flush();
   if (flags.outputs.getNumOccurrences() && !result->outputs.empty())
     if (Error error =
             writeSafetensors(flags.outputs, getViews(result->outputs)))
@@ -276,13 +276,13 @@ static Error run(const Flags &flags) {
     return explain(**definition, flags, *target);
   if (flags.emit.getNumOccurrences())
     return emit(**definition, flags, *target);
-  auto runOn = [&](Device &device) {
-    return runAndReport(**definition, flags, *target, data, device);
+  auto runOn = [&](Device &device, raw_ostream &report) {
+    return runAndReport(**definition, flags, *target, data, device, report);
   };
   if (isAccelerator)
     return mlir::kgen::runWithIntrinsics(**target, flags.intrinsics, runOn);
   Expected<std::unique_ptr<Device>> device = openDevice(flags, *target);
-  return device ? runOn(**device) : device.takeError();
+  return device ? runOn(**device, outs()) : device.takeError();
 }
 
 int kgen_run_main(int argc, char **argv) {

@@ -14,14 +14,18 @@ namespace mlir::kgen {
 llvm::Expected<std::string> emitC(ModuleOp definition,
                                   const CompileOptions &options);
 
+using IntrinsicsJob =
+    function_ref<llvm::Error(::kgen::Device &, raw_ostream &report)>;
+
 /// Runs `job` with a device that can load the target's programs, and takes
-/// their intrinsics from the shared library at `library`.
+/// their intrinsics from the shared library at `library`. Only `report` reaches
+/// standard output; what the library prints there goes to standard error.
 ///
 /// It runs in a forked child, so this process must have no other threads, and
 /// sees nothing of what `job` does but its result. A library that crashes,
 /// hangs or ends the process gives an `ErrorKind::Wrong` that names the call.
 llvm::Error runWithIntrinsics(const Target &target, StringRef library,
-                              function_ref<llvm::Error(::kgen::Device &)> job);
+                              IntrinsicsJob job);
 
 } // namespace mlir::kgen
 

@@ -11,6 +11,8 @@ static int has(const char *fault) { return !strcmp(getenv("FAULT"), fault); }
 __attribute__((constructor)) static void start(void) {
   if (has("start"))
     abort();
+  if (has("chatter"))
+    puts("booting");
 }
 
 __attribute__((destructor)) static void end(void) {
