@@ -76,7 +76,8 @@ static ChipMemory readMemory(StringRef name, const Field &field) {
 static bool isTakenByC(StringRef name) {
   llvm::LibFunc function;
   return name == "main" ||
-         mlir::kgen::c::NameScope().claim(name) != name.lower() ||
+         (name == name.lower() &&
+          mlir::kgen::c::NameScope().claim(name) != name) ||
          llvm::TargetLibraryInfoImpl(llvm::Triple()).getLibFunc(name, function);
 }
 
