@@ -9,6 +9,7 @@
 #include "Terms.h"
 #include "mlir/IR/IRMapping.h"
 #include "mlir/Transforms/GreedyPatternRewriteDriver.h"
+#include "mlir/Transforms/RegionUtils.h"
 
 namespace mlir::kgen::accel {
 #define GEN_PASS_DEF_FIXAXESPASS
@@ -22,6 +23,8 @@ using namespace mlir::kgen::accel;
 
 /// A longer product is not taken apart further, as every grouping is tried.
 constexpr size_t mostFactors = 8;
+/// Likewise for a longer chain of additions, each of which copies its sum.
+constexpr int mostAdditions = 8;
 
 static bool onlyRearranges(StatementOp statement) {
   return StridedRead::match(
@@ -66,10 +69,11 @@ static void inlineSource(kgen::LoadOp load) {
 namespace {
 /// The term of a sum, taken apart.
 struct Factors {
-  explicit Factors(ReduceOp sum) : sum(sum) { add(getYield(sum).getValue()); }
+  Factors(ReduceOp sum, Value term) : sum(sum) { add(term); }
 
   ReduceOp sum;
   SmallVector<Value> varying, constant, constantDivisors;
+  bool isNegated = false;
 
 private:
   bool varies(Value value) const {
@@ -98,9 +102,62 @@ void Factors::add(Value value) {
   } else if (isa_and_present<arith::DivFOp>(op) && !varies(op->getOperand(1))) {
     add(op->getOperand(0));
     constantDivisors.push_back(op->getOperand(1));
+  } else if (isa_and_present<arith::NegFOp>(op)) {
+    isNegated = !isNegated;
+    add(op->getOperand(0));
   } else {
     varying.push_back(value);
   }
+}
+
+/// Whether it is a sum or a mean of a fixed number of terms, and of some.
+static bool isPlainSum(ReduceOp sum) {
+  return llvm::is_contained({Combiner::Sum, Combiner::Mean},
+                            sum.getCombiner()) &&
+         !hasOpenSize(sum) && !getYield(sum).getFilter() &&
+         !llvm::is_contained(getStaticRanges(sum), 0);
+}
+
+static bool isAddition(Operation *op) {
+  return isa_and_present<arith::AddFOp, arith::SubFOp, arith::AddIOp,
+                         arith::SubIOp>(op);
+}
+
+/// Whether `term` is or adds a product in which a factor serves many results.
+static bool addsProduct(ReduceOp sum, Value term, int depth) {
+  if (Operation *op = term.getDefiningOp(); isAddition(op))
+    return depth < mostAdditions &&
+           llvm::any_of(
+               op->getOperands(),
+               [&](Value operand) {
+                 return addsProduct(sum, operand, depth + 1);
+               });
+  auto getIndices = [](Value factor) {
+    return DenseSet<Value>(llvm::from_range, Slice(factor).indices);
+  };
+  return !llvm::all_equal(
+      llvm::map_to_vector(Factors(sum, term).varying, getIndices));
+}
+
+/// Turns a sum of `p + q` into a sum of `p` plus one of `q`, and so on.
+static Value splitTerms(ReduceOp sum, int depth = 0) {
+  Value term = getYield(sum).getValue();
+  Operation *addition = term.getDefiningOp();
+  if (!isPlainSum(sum) || !isAddition(addition) ||
+      !addsProduct(sum, term, depth))
+    return sum;
+  IRRewriter rewriter(sum);
+  IRMapping parts;
+  for (Value operand : addition->getOperands()) {
+    IRMapping clones;
+    auto part = cast<ReduceOp>(rewriter.clone(*sum, clones));
+    getYield(part).getValueMutable().assign(clones.lookupOrDefault(operand));
+    (void)runRegionDCE(rewriter, part->getRegions());
+    parts.map(operand, splitTerms(part, depth + 1));
+  }
+  Value total = rewriter.clone(*addition, parts)->getResult(0);
+  rewriter.replaceOp(sum, total);
+  return total;
 }
 
 /// Splits factors into the two groups that together have the fewest elements.
@@ -145,12 +202,10 @@ static Value moveOut(Value value, ReduceOp sum) {
 }
 
 static void regroup(ReduceOp sum) {
-  bool isMean = sum.getCombiner() == Combiner::Mean;
-  int64_t terms = llvm::product_of(getStaticRanges(sum));
-  if ((!isMean && sum.getCombiner() != Combiner::Sum) || hasOpenSize(sum) ||
-      getYield(sum).getFilter() || terms == 0)
+  if (!isPlainSum(sum))
     return;
-  Factors factors(sum);
+  bool isMean = sum.getCombiner() == Combiner::Mean;
+  Factors factors(sum, getYield(sum).getValue());
   if (factors.varying.size() < 2)
     return;
   Type type = sum.getType();
@@ -164,14 +219,16 @@ static void regroup(ReduceOp sum) {
   auto uses = llvm::to_vector(llvm::make_pointer_range(sum->getUses()));
   builder.setInsertionPointAfter(sum);
   if (isMean)
-    factors.constantDivisors.push_back(
-        arith::ConstantIntOp::create(builder, terms, 64));
+    factors.constantDivisors.push_back(arith::ConstantIntOp::create(
+        builder, llvm::product_of(getStaticRanges(sum)), 64));
   Value result = sum;
   for (Value factor : factors.constant)
     result = multiply(builder, type, {result, moveOut(factor, sum)});
   for (Value divisor : factors.constantDivisors)
     result = arith::DivFOp::create(
         builder, result, multiply(builder, type, moveOut(divisor, sum)));
+  if (factors.isNegated)
+    result = arith::NegFOp::create(builder, result);
   for (OpOperand *use : uses)
     use->set(result);
 }
@@ -190,6 +247,7 @@ struct ExposeProductsPass
     if (failed(checkRangesAreStatic(module)))
       return signalPassFailure();
     module.walk(inlineSource);
+    module.walk([](ReduceOp sum) { splitTerms(sum); });
     (void)applyPatternsGreedily(module, FrozenRewritePatternSet());
     module.walk(regroup);
     (void)applyPatternsGreedily(module, FrozenRewritePatternSet());

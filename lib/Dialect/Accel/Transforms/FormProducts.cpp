@@ -26,9 +26,11 @@ using namespace mlir::kgen::accel;
 namespace {
 class Offload {
 public:
-  Offload(const Product &product, const Mapping &mapping, StringRef kernelName)
+  /// `number` counts the products of one statement, from 1.
+  Offload(const Product &product, const Mapping &mapping, StringRef kernelName,
+          int number)
       : product(product), mapping(mapping), statement(product.getStatement()),
-        kernelName(kernelName), emit(statement) {
+        kernelName(kernelName), number(number), emit(statement) {
     emit.setLoc(product.sum->getLoc());
   }
 
@@ -41,6 +43,13 @@ private:
         emit.getContext());
   }
 
+  /// Remarks find their statements by name, so no two may share one.
+  std::string namePart(StringRef part) {
+    return (statement.getName() + "." + part +
+            (number > 1 ? Twine(number) : ""))
+        .str();
+  }
+
   Value getTensor(Role role);
   void createKernel(ArrayRef<Value> operands, Value a, Value b);
 
@@ -48,6 +57,7 @@ private:
   const Mapping &mapping;
   StatementOp statement;
   StringRef kernelName;
+  int number;
   Emitter emit;
 };
 } // namespace
@@ -71,7 +81,7 @@ Value Offload::getTensor(Role role) {
   const auto &[factor, indices, isConverted] = mapping.operands[role];
   if (!indices && !isConverted)
     return factor->read->tensor;
-  std::string name = (statement.getName() + (role == A ? ".a" : ".b")).str();
+  std::string name = namePart(role == A ? "a" : "b");
   remarkRefusal(factor->value.getLoc(), name, "direct DMA",
                 explainPreparing(*factor));
   StatementBuilder builder(statement);
@@ -110,7 +120,7 @@ void Offload::createKernel(ArrayRef<Value> operands, Value a, Value b) {
     return emit.getAttr<StridedLayoutAttr>(view.offset, view.strides);
   };
   std::string name =
-      (statement.getName() + (mapping.isWholeStatement ? "" : ".sum")).str();
+      mapping.isWholeStatement ? statement.getName().str() : namePart("sum");
   for (const Contraction &contraction : mapping.contractions)
     ProductOp::create(
         emit, name, contraction.matrix->name, contraction.ranges,
@@ -173,12 +183,14 @@ struct FormProductsPass : accel::impl::FormProductsPassBase<FormProductsPass> {
     SmallVector<ReduceOp> sums;
     module.walk([&](ReduceOp sum) { sums.push_back(sum); });
     size_t count = llvm::range_size(module.getOps<KernelOp>());
+    llvm::StringMap<int> numbers;
     for (ReduceOp sum : sums) {
       std::optional<Product> product = Product::match(sum);
       if (!product)
         continue;
       if (llvm::Expected<Mapping> mapping = tryToMap(*product, *loaded))
-        Offload(*product, *mapping, (kProductPrefix + Twine(count++)).str())
+        Offload(*product, *mapping, (kProductPrefix + Twine(count++)).str(),
+                ++numbers[product->getStatement().getName()])
             .run();
       else
         remarkRefusal(sum.getLoc(), product->getStatement().getName(),

@@ -31,9 +31,10 @@ def ExposeProductsPass : Pass<"accel-expose-products", "ModuleOp"> {
   let summary = "Makes each contraction a sum of two factors that read tensors";
   let description = [{
     Expects specialised statements. It inlines the intermediates that only
-    rearrange a tensor, and those that are evaluated once anyway. In a sum or a
-    mean of a product, it moves out the factors that do not vary, and groups the
-    others into the two that have the fewest elements. That reassociates floats.
+    rearrange a tensor, and those that are evaluated once anyway. A sum or a
+    mean whose term adds products becomes one for each. It then moves out the
+    signs and the factors that do not vary, and groups the others into the two
+    that have the fewest elements. That reassociates floats.
 
     ```
     flat[m,k] = x[m, k // 28, k % 28]
