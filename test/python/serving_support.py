@@ -39,9 +39,9 @@ def is_alive(pid):
 class Served:
     """`kgen-serve` at a free port. It reads no list of sources, and so stays on this machine."""
 
-    def __init__(self, *flags, history="none", port=0):
+    def __init__(self, *flags, history="none", port=0, tools=BIN):
         flags = [f"--port={port}", f"--history={history}", "--sources=none", *map(str, flags)]
-        self.process = subprocess.Popen([BIN / "kgen-serve", *flags], stdout=subprocess.PIPE, text=True)
+        self.process = subprocess.Popen([tools / "kgen-serve", *flags], stdout=subprocess.PIPE, text=True)
         self.url = self.process.stdout.readline().strip()
         assert self.url, "the server did not start"
         self.port, self.prefix = urlsplit(self.url).port, urlsplit(self.url).path

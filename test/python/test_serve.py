@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 from serving_support import SCALE_KERNEL, Served, children, is_alive, wait_for
-from tuning_support import BIN, HANG, SCALE, failure, run
+from tuning_support import BIN, HANG, SCALE, failure, run, schedule
 
 DEFINITION = json.dumps(SCALE)
 BROKEN = json.dumps(SCALE | {"compute": ["y[m,n] = z[m,n]"]})
@@ -208,11 +208,32 @@ def test_bad_flags(served, scale):
     assert "the assistant is the model" in run("kgen-serve", "--mcp", "--model=small", status=2).stderr
 
 
-def test_only_the_page_needs_its_module(tmp_path):
+@pytest.fixture
+def tools(tmp_path):
+    """The `bin` of an installation with only kgen-serve and libKGen."""
     for folder in "bin", "lib":
         (tmp_path / folder).mkdir()
     (tmp_path / "lib/libKGen.so").symlink_to(BIN.parent / "lib/libKGen.so")
-    tool = shutil.copy(BIN / "kgen-serve", tmp_path / "bin")
+    shutil.copy(BIN / "kgen-serve", tmp_path / "bin")
+    return tmp_path / "bin"
+
+
+def test_a_winner_is_checked_and_timed_again(tools):
+    # What really wins depends on the machine's load, so a script stands in for the tuner.
+    report = {"heuristic_seconds": 2, "seconds": 1, "schedule": schedule("kgen.tile %k [n = 48]")}
+    (tools / "kgen-tune").write_text(f"#!/bin/sh\ncat <<'END'\n{json.dumps(report)}\nEND\n")
+    (tools / "kgen-tune").chmod(0o700)
+    (tools / "kgen-run").symlink_to(BIN / "kgen-run")
+    (tools.parent / "lib/libKGenPage.so").symlink_to(BIN.parent / "lib/libKGenPage.so")
+    with Served(tools=tools) as served:
+        job = served.start("run", definition=DEFINITION, device="cpu", rounds=1)
+        tuned = wait_for(lambda: served.ask(f"jobs/{job}").get("tuned"), 120)
+        assert tuned["check"]["verdict"] == "right" and tuned["time"] and "n = 48" in tuned["schedule"]
+        assert b"n = 48" in served.send(f"api/jobs/{job}/stages/schedule").data
+
+
+def test_only_the_page_needs_its_module(tools):
+    tool = tools / "kgen-serve"
     page = subprocess.run([tool, "--port=0", "--history=none"], capture_output=True, text=True, timeout=240)
     assert page.returncode == 3 and "needs cpp-httplib" in page.stderr
     ping = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "ping"}) + "\n"
