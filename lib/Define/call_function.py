@@ -67,7 +67,7 @@ def load(place: str) -> Function:
     function: Function | None = getattr(module, name, None)
     if not callable(function):
         raise Refusal(f"{file} has no function '{name}'")
-    if not inspect.isclass(function):
+    if not isinstance(function, type):
         return function
     try:
         instance: Function = function()
