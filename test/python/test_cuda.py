@@ -133,6 +133,7 @@ def test_headers_and_macros_come_through_clang_arguments(file, tmp_path):
         (SCALE.replace("x[i];", "x[i]"), "kernel.cu:5:34: expected ';'"),
         (SCALE.replace("x[i]", "z[i]"), "kernel.cu:5:30: use of undeclared identifier 'z'"),
         (SCALE.replace("}", ""), "expected '}'"),
+        (SCALE.replace("void", "viod"), "kernel.cu:3:12: unknown type name 'viod'"),
         ("int main() {}", "has no __global__ function"),
         (SCALE + SCALE.replace("scale", "other"), "choose one of other, scale with --kernel"),
         (SCALE.replace("__global__", "template <class T> __global__"), "is a template"),

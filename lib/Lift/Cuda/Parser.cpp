@@ -31,6 +31,7 @@ public:
 
 private:
   Error checkDiagnostics() const;
+  StringRef getLine(const Position &at) const;
   Error describeError(const Position &at, StringRef message) const;
   Expected<CXCursor> findKernel(std::string &name) const;
   Expected<CXCursor> findInstance() const;
@@ -42,13 +43,17 @@ private:
 };
 } // namespace
 
-Error Parser::describeError(const Position &at, StringRef message) const {
+StringRef Parser::getLine(const Position &at) const {
   size_t size = 0;
   const char *contents = clang.getFileContents(unit, at.file, &size);
-  StringRef line = StringRef(contents, size)
-                       .substr(at.offset - (at.column - 1))
-                       .split('\n')
-                       .first;
+  return StringRef(contents, size)
+      .substr(at.offset - (at.column - 1))
+      .split('\n')
+      .first;
+}
+
+Error Parser::describeError(const Position &at, StringRef message) const {
+  StringRef line = getLine(at);
   if (line.contains(instanceName))
     return badInput("cannot instantiate '" + source.kernel + "': " + message);
   std::string text = clang.describe(at) + ": " + message.str();
@@ -80,7 +85,8 @@ Error Parser::checkDiagnostics() const {
     Position before = at;
     before.offset -= at.offset > 0;
     if (clang.isInPrelude(at) || code.isOnDevice(at) ||
-        code.isOnDevice(before) || message == "expected '}'" ||
+        code.isOnDevice(before) || getLine(at).contains("__global") ||
+        getLine(at).contains("__device") || message == "expected '}'" ||
         StringRef(message).starts_with("unterm") ||
         (code.getKernels().empty() && !code.isOnHost(at)))
       return describeError(at, message);

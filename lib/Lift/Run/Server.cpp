@@ -200,7 +200,8 @@ static double getTolerance(ElementType type) {
   }
 }
 
-static Error compareOutput(const HostTensor &got, const HostTensor &original) {
+static Error compareOutput(const HostTensor &got, const HostTensor &original,
+                           double scatter) {
   if (got.bytes == original.bytes)
     return Error::success();
   auto wide = HostTensor::allocate(got.name, ElementType::Float64, got.shape);
@@ -212,7 +213,7 @@ static Error compareOutput(const HostTensor &got, const HostTensor &original) {
                   wide->getData(), at);
   });
   Comparison comparison = compare(got, isFloat(got.type) ? *wide : original,
-                                  slack * getTolerance(got.type));
+                                  slack * scatter * getTolerance(got.type));
   if (!comparison.firstWrong)
     return Error::success();
   int64_t at = *comparison.firstWrong;
@@ -222,6 +223,20 @@ static Error compareOutput(const HostTensor &got, const HostTensor &original) {
                        loadDouble(got.type, got.bytes.data(), at),
                        loadDouble(got.type, original.bytes.data(), at),
                        comparison.wrong, comparison.checked));
+}
+
+/// Atomics add in any order. A rival gets several times the room that the
+/// original needs to agree with itself, up to a limit.
+Error Server::measureScatter(const Request &request, Case &test) {
+  constexpr double margin = 8, most = 64;
+  std::vector<HostTensor> first = std::move(test.outputs);
+  if (Error error = runOriginal(request, test))
+    return error;
+  for (auto [again, original] : zip_equal(test.outputs, first))
+    while (test.scatter < most &&
+           errorToBool(compareOutput(again, original, test.scatter / margin)))
+      test.scatter *= 2;
+  return Error::success();
 }
 
 Error Server::compareWithOriginal(const Request &request, const Case &test,
@@ -238,7 +253,7 @@ Error Server::compareWithOriginal(const Request &request, const Case &test,
   if (!outputs)
     return outputs.takeError();
   for (auto [got, original] : zip_equal(*outputs, test.outputs))
-    if (Error error = compareOutput(got, original))
+    if (Error error = compareOutput(got, original, test.scatter))
       return error;
   return request.isTimed ? time(executables, test.problem, request, answer)
                          : Error::success();
@@ -272,6 +287,9 @@ Expected<Answer> Server::answer(const Request &request) {
     Expected<Case> test = createCase(request);
     if (!test)
       return test.takeError();
+    if (request.task == Task::Try && device->getFacts().computeCapability > 0)
+      if (Error error = measureScatter(request, *test))
+        return error;
     known.emplace(request.sizes, std::move(*test));
   }
   const Case &test = known.at(request.sizes);

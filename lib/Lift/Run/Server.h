@@ -18,11 +18,14 @@ private:
   struct Case {
     Problem problem;
     std::vector<HostTensor> outputs;
+    /// What the tolerance is multiplied by, for an original whose runs differ.
+    double scatter = 1;
   };
 
   llvm::Error openDevice(llvm::StringRef name);
   llvm::Expected<Executable> load(const Kernel &kernel, const Problem &problem);
   llvm::Error runOriginal(const Request &request, Case &test);
+  llvm::Error measureScatter(const Request &request, Case &test);
   llvm::Expected<Case> createCase(const Request &request);
   llvm::Error time(llvm::ArrayRef<Executable> executables,
                    const Problem &problem, const Request &request,
