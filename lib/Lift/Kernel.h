@@ -36,6 +36,8 @@ struct Kernel {
   std::string source;
   std::vector<Parameter> parameters;
   Geometry geometry;
+  /// Whether it rounds a running sum to 16 bits at every step.
+  bool accumulatesNarrowly = false;
 };
 
 using Sizes = std::map<std::string, int64_t>;

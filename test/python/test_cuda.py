@@ -98,6 +98,7 @@ LIFTED = {
     "fourEach": (dict(n=9), "y", ["n"], "1.0 / (1.0 + exp(-x[k]))"),
     "reverse": (dict(n=9), "y", ["n"], "x[n - i - 1]"),
     "attention": (dict(T=4, D=3), "o", ["T", "D"], "for j in range(i + 1)"),
+    "halfSums": (dict(M=3, K=4), "a", ["M", "K"], "y[row] = sum(a[row,k] * x[k] for k in K)"),
     "constantMask": (dict(n=9), "mask", ["taps"], "pad(x[i + j], 0.0) * mask[j]"),
     "vectorized": (dict(n=9), "y", ["n", 4], "0.5 * x[i,j]"),
     "clampedPool": (dict(N=1, H=4, W=4, OH=4, OW=4), "y", ["N", "OH", "OW"], "-inf) for i in K for j in K)"),

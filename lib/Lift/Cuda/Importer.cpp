@@ -346,6 +346,10 @@ Node Importer::importBare(CXCursor cursor) {
     return importFor(cursor);
   case CXCursor_ReturnStmt:
     return {Kind::Return, "", importChildren(cursor)};
+  case CXCursor_SwitchStmt:
+    return {Kind::Other, "it has a switch", importChildren(cursor)};
+  case CXCursor_DoStmt:
+    return {Kind::Other, "it has a do loop", importChildren(cursor)};
   case CXCursor_BreakStmt:
     return {Kind::Break};
   case CXCursor_ContinueStmt:

@@ -119,6 +119,11 @@ void Analyzer::countWork() {
                     launch.threads;
         !is_contained(axes.workCounts, work))
       axes.workCounts.push_back(work);
+  for (const Access &access : trace.accesses)
+    for (const Term &share :
+         collect(access.subscript * access.repeats, Op::Quotient))
+      if (share[0].is(Op::Parameter) && share[1].is(Op::Parameter))
+        axes.suggestDivisor(share[0], share[1]);
   // What threads are spread over is large, whatever else it does.
   for (const Term &index : make_second_range(launch.coordinates))
     if (index.is(Op::Index) && !getExtent(index).is(Op::Group))
@@ -255,6 +260,10 @@ Error Analyzer::lift(Axes &own) {
   }
   definition["compute"] = writeStatements(*outputs, layouts, kernel, reserved);
   analysis.definition = dump(definition);
+  if (trace.accumulatesNarrowly)
+    analysis.notes.emplace_back(
+        "the kernel accumulates in 16 bits and the definition in float32, so "
+        "they were compared loosely");
   for (const std::string &assumption : own.describeAssumptions())
     analysis.notes.push_back("the definition assumes that " + assumption);
   return Error::success();
@@ -325,6 +334,7 @@ Error Analyzer::describeInterface(Axes &own) {
 
 Expected<Analysis> Analyzer::run(bool lifts) {
   analysis.kernel = kernel;
+  analysis.kernel.accumulatesNarrowly = trace.accumulatesNarrowly;
   for (const std::string &name : make_first_range(source.shapes))
     if (none_of(kernel.parameters, [&](const Parameter &parameter) {
           return parameter.isPointer && parameter.name == name;

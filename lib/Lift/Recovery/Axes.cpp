@@ -73,6 +73,12 @@ void Axes::suggest(const Term &term, Role role) {
     roles.emplace(parameter->name, role);
 }
 
+void Axes::suggestDivisor(const Term &whole, const Term &divisor) {
+  suggest(whole, Role::Extent);
+  suggest(divisor, Role::Step);
+  divisors.emplace(whole->name, divisor->name);
+}
+
 void Axes::require(const Term &condition) {
   if (condition.is(Op::Holds) && !is_contained(needs, condition))
     needs.push_back(condition);
@@ -204,7 +210,12 @@ Sizes Axes::pick(int64_t side, std::optional<size_t> trial) const {
           given.contains(name) ? given.at(name) : fixed.at(name);
     sizes[name] = value;
   }
-  // Any other size than a pitch may have to follow, so this is done again.
+  for (const auto &[whole, divisor] : divisors)
+    if (sizes.contains(whole) && !kept.contains(whole) &&
+        sizes.contains(divisor) && sizes[divisor] > 0)
+      sizes[whole] =
+          divideCeilSigned(sizes[whole], sizes[divisor]) * sizes[divisor];
+  // Meeting one need may break another.
   for (size_t round = 0; round < 4 * needs.size(); ++round)
     if (Term need = findUnmet(sizes))
       satisfy(need, sizes, kept);

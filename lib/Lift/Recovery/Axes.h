@@ -31,6 +31,8 @@ public:
   /// Makes the parameters of a term axes, and not scalars.
   void use(const Term &term);
   void suggest(const Term &term, Role role);
+  /// One parameter is divided by another, as channels are into groups.
+  void suggestDivisor(const Term &whole, const Term &divisor);
   /// Gives an axis one size in all trials.
   void fix(const Term &axis, int64_t value) { fixed[axis->name] = value; }
 
@@ -69,6 +71,7 @@ private:
   std::set<std::string> used, taken;
   Sizes given, fixed, multiples;
   std::map<std::string, Role> roles;
+  std::map<std::string, std::string> divisors;
   std::map<std::string, Term> derivations;
   /// The axis that `factor` invented for each derived one.
   std::map<std::string, std::string> factors;

@@ -221,6 +221,20 @@ static void suggestRoles(const Layout &layout, const Access &access, Axes &axes,
   }
 }
 
+/// A tensor that lacks just its last border is as long as one that has it.
+static void matchBorders(Layout &layout, const Access &access,
+                         const Layouts &layouts) {
+  Term first = findLowerBound(
+      layout.split(access.subscript, access.facts).front(), access.facts);
+  if (!first || getSign(first) <= 0)
+    return;
+  Terms whole = layout.shape;
+  whole.front() = ungroup(whole.front() + first);
+  if (any_of(make_second_range(layouts),
+             [&](const Layout &other) { return other.shape == whole; }))
+    layout.shape = whole;
+}
+
 Layouts inferLayouts(ArrayRef<Access> accesses, Axes &axes) {
   std::map<std::string, std::vector<Access>> byTensor;
   for (const Access &access : accesses)
@@ -255,6 +269,9 @@ Layouts inferLayouts(ArrayRef<Access> accesses, Axes &axes) {
     axes.elementCounts.push_back(size * layout.strides.front());
     layouts[name] = layout;
   }
+  for (auto &[name, layout] : layouts)
+    if (byTensor[name].size() == 1)
+      matchBorders(layout, byTensor[name].front(), layouts);
   for (const Layout &layout : make_second_range(layouts))
     for (const Term &size : layout.shape)
       if (size.is(Op::Parameter))

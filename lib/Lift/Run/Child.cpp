@@ -23,7 +23,8 @@ namespace lift {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Parameter, name, type, isPointer, isReadOnly,
                                    symbol)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Geometry, block, grid, sharedBytes)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, source, parameters, geometry)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Kernel, name, source, parameters, geometry,
+                                   accumulatesNarrowly)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Analysis, kernel, definition, obstacle,
                                    interface, shapeFault, launchFault,
                                    isBlockFree, sizes, trialSizes, notes)

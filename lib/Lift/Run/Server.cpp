@@ -18,6 +18,8 @@ using Task = Request::Task;
 /// A kernel of the user's rounds in its own order, and so gets more room than
 /// one of KGen's.
 constexpr double slack = 2;
+/// For thousands of roundings to 16 bits, which a definition does not make.
+constexpr double narrowSlack = 32;
 constexpr Device::Seconds referenceTime{2};
 
 Error Server::openDevice(StringRef name) {
@@ -163,7 +165,8 @@ Error Server::compareWithDefinition(const Request &request, const Case &test,
       Checker::create(*problem.fixed, std::move(*reference), problem.inputs);
   if (!checker)
     return checker.takeError();
-  checker->scaleTolerances(slack);
+  checker->scaleTolerances(request.original.accumulatesNarrowly ? narrowSlack
+                                                                : slack);
   if (Error error = judge(*checker, test.outputs, answer))
     return withContext("by the definition, the kernel's result is wrong",
                        std::move(error));

@@ -40,6 +40,12 @@ static Term skipRounding(const Term &term) {
   return isCast ? term[0] : term;
 }
 
+bool isRoundedEachStep(const Carry &carry) {
+  return any_of(collect(carry.next, Op::Call), [&](const Term &call) {
+    return skipRounding(call).is(Op::Infix) && contains(call, carry.start);
+  });
+}
+
 /// Reads a condition as a comparison of `start` with something else.
 static std::optional<Contest> matchContest(const Term &condition,
                                            const Term &start) {
@@ -289,6 +295,8 @@ Term Accumulations::solve(const Carry &carry, const Term &end) {
   if (std::optional<Update> update = matchUpdate(carry.next, carry.start)) {
     if (update->combiner.empty())
       return carry.initial;
+    if (isRoundedEachStep(carry))
+      update->term = skipRounding(update->term);
     return combine(update->combiner, carry.initial, update->term,
                    update->filter, end);
   }

@@ -14,6 +14,10 @@ struct Carry {
   Term initial, next;
 };
 
+/// Whether a carry is a sum or product that each step rounds to 16 bits. The
+/// reduction that replaces it does not.
+bool isRoundedEachStep(const Carry &carry);
+
 class Accumulations {
 public:
   /// `makeUnknown` stands in for a value that is no reduction.

@@ -64,6 +64,11 @@ Term Executor::fuseCoordinates(Term value) {
     }
     value = value + scale * (each.global - each.block * size - each.thread);
   }
+  // A grid that is only numbered through might as well have one row.
+  const auto &[x, y, z] = now.dimensions;
+  if (Term scale = getCoefficient(value, x.block);
+      scale != Term(0) && getCoefficient(value, y.block) == scale * x.blocks)
+    value = substitute(value, {{y.block, 0}});
   return value;
 }
 

@@ -211,6 +211,7 @@ void Executor::summarize(const Node &loop, const Steps &steps,
   for (auto [carry, cell] : zip(drop_begin(carries, variables.size()), cells))
     carry.next = assume(now.state.find(cell.array, cell.subscript)->value,
                         getConjuncts(cell.condition));
+  now.accumulatesNarrowly |= any_of(carries, isRoundedEachStep);
   auto unsolved = [&](Sort sort) {
     return lose(sort, iteration.isShared
                           ? "each thread accumulates only a part of a loop"

@@ -54,6 +54,8 @@ struct Trace {
   /// Why the cells are not the whole truth, each with its place.
   std::vector<std::string> obstacles;
   Names names;
+  /// As in `Kernel`.
+  bool accumulatesNarrowly = false;
 };
 
 Trace trace(const ParsedKernel &parsed);

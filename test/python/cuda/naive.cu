@@ -259,3 +259,11 @@ __global__ void clampedPool(int count, const float *x, float *y, int N, int H, i
     y[at] = top;
   }
 }
+
+__global__ void halfSums(const half *a, const half *x, half *y, int M, int K) {
+  int row = (blockIdx.y * gridDim.x + blockIdx.x) * blockDim.x + threadIdx.x;
+  if (row >= M) return;
+  half sum = 0;
+  for (int k = 0; k < K; ++k) sum += a[row * K + k] * x[k];
+  y[row] = sum;
+}
