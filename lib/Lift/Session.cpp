@@ -44,6 +44,9 @@ Error Session::open(bool lifts) {
   if (source.text.size() > mostSourceBytes)
     return badInput(source.fileName + " is too long; the limit is " +
                     Twine(mostSourceBytes) + " bytes");
+  if (source.text.starts_with("\xff\xfe") ||
+      source.text.starts_with("\xfe\xff"))
+    return badInput(source.fileName + " is UTF-16; save it as UTF-8");
   if (!is_contained({"", "gpu", "cpu"}, run.device))
     return badInput("a CUDA kernel runs on the gpu or the cpu, not on '" +
                     run.device + "'");

@@ -71,7 +71,7 @@ def test_the_textbook_product_is_lifted_with_its_own_names(tmp_path):
     assert shapes(definition) == dict(A=["A_height", "A_width"], B=["A_width", "B_width"], C=["A_height", "B_width"])
     assert definition["compute"] == ["C[row,col] = sum(A[row,k] * B[k,col] for k in A_width)"]
     compared = {check["sizes"] for check in report["checks"] if check["against"] == "the original kernel"}
-    assert len(compared) == 3
+    assert len(compared) == 4
 
 
 # Each kernel's small sizes, a tensor with the shape that must be recovered, and a part of its statements.
@@ -99,6 +99,8 @@ LIFTED = {
     "reverse": (dict(n=9), "y", ["n"], "x[n - i - 1]"),
     "attention": (dict(T=4, D=3), "o", ["T", "D"], "for j in range(i + 1)"),
     "halfSums": (dict(M=3, K=4), "a", ["M", "K"], "y[row] = sum(a[row,k] * x[k] for k in K)"),
+    "hashed": (dict(n=70000), "y", ["n"], "& 65535"),
+    "lastArgmax": (dict(rows=3, cols=4), "x", ["rows", "cols"], "=="),
     "constantMask": (dict(n=9), "mask", ["taps"], "pad(x[i + j], 0.0) * mask[j]"),
     "vectorized": (dict(n=9), "y", ["n", 4], "0.5 * x[i,j]"),
     "clampedPool": (dict(N=1, H=4, W=4, OH=4, OW=4), "y", ["N", "OH", "OW"], "-inf) for i in K for j in K)"),
@@ -152,7 +154,7 @@ def test_libclang_is_optional(file, monkeypatch):
 
 
 def test_a_lifted_definition_that_disagrees_is_refused(file, tmp_path):
-    wrapping = SCALE.replace("FACTOR * x[i]", "unsigned(i) * 2654435761u / 4e9f * x[i]")
+    wrapping = SCALE.replace("FACTOR * x[i]", "i * 1664525 * 1664525 / 4e9f * x[i]")
     report = tool("kgen-define", file(wrapping), "-o", tmp_path / "op.json", status=1)
     assert report["checks"][0]["verdict"] == "wrong"
     assert not (tmp_path / "op.json").exists()

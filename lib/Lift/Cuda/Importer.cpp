@@ -103,7 +103,7 @@ Type Importer::importType(CXType written) const {
             .element = element,
             .bytes = bytes,
             .isUnsigned =
-                type.kind >= CXType_UInt && type.kind <= CXType_ULongLong};
+                type.kind >= CXType_UShort && type.kind <= CXType_ULongLong};
   }
 }
 

@@ -200,6 +200,16 @@ static void useSizes(const Term &term, Axes &axes) {
   });
 }
 
+static bool readsNeighbours(const Statement &statement) {
+  return any_of(collect(statement.value, Op::Load), [&](const Term &load) {
+    return load->name == statement.target &&
+           load->operands != statement.indices &&
+           all_of(getFreeIndices(load), [&](const Term &index) {
+             return is_contained(statement.indices, index);
+           });
+  });
+}
+
 Error Analyzer::lift(Axes &own) {
   if (!trace.obstacles.empty())
     return badInput(trace.obstacles.front());
@@ -237,6 +247,11 @@ Error Analyzer::lift(Axes &own) {
     written.insert(statement.target);
     for (const Term &load : collect(statement.value, Op::Load))
       read.insert(load->name);
+    if (readsNeighbours(statement))
+      analysis.notes.push_back("the kernel reads elements of '" +
+                               statement.target +
+                               "' that other threads may write; the definition "
+                               "reads their old values");
     for (const Term &parameter : collect(statement.value, Op::Parameter))
       if (usesLaunch(parameter))
         own.use(parameter);

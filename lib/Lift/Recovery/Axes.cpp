@@ -14,6 +14,7 @@ namespace kgen::lift {
 constexpr int64_t usualElements = 1 << 24, usualWork = 1 << 30;
 /// For a kernel whose tensors are not known.
 constexpr int64_t usualSide = 1024;
+constexpr int64_t cheapWork = 1 << 22;
 constexpr std::array<int64_t, 3> trialWork{1 << 16, 1 << 18, 1 << 10};
 
 Axes::Axes(const Kernel &kernel, Sizes given, std::vector<std::string> unused)
@@ -272,6 +273,12 @@ std::vector<Sizes> Axes::pickTrialSizes() const {
         !findUnmet(sizes) && !is_contained(trials, sizes))
       trials.push_back(sizes);
   }
+  // The sizes that will be used, if they are cheap.
+  if (std::optional<Sizes> own = expectedToOptional(pickSizes());
+      own && !workCounts.empty() && !is_contained(trials, *own) &&
+      std::max(findLargest(workCounts, *own),
+               findLargest(elementCounts, *own)) <= cheapWork)
+    trials.push_back(*own);
   return trials;
 }
 

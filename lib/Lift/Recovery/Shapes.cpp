@@ -262,6 +262,7 @@ Layouts inferLayouts(ArrayRef<Access> accesses, Axes &axes) {
       axes.require(need);
       for (const Term &dimension : drop_begin(layout.shape))
         if (dimension.is(Op::Parameter) &&
+            collect(need, Op::Parameter).size() > 1 &&
             getCoefficient(need[0], dimension) == Term(1))
           axes.suggest(dimension, Axes::Role::Pitch);
     }

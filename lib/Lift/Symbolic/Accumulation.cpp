@@ -236,10 +236,25 @@ Term Accumulations::solveChoice(const Carry &carry, const Term &end) {
   for (const Carry &other : extremes) {
     std::optional<Contest> contest = matchContest(next[0], other.start);
     std::optional<Update> update = matchUpdate(other.next, other.start);
-    if (!contest || !contest->isStrict || !update ||
-        update->combiner != contest->combiner || update->term != contest->term)
+    if (!contest || !update || update->combiner != contest->combiner ||
+        update->term != contest->term)
       continue;
     const auto &[combiner, term, filter] = *update;
+    if (!contest->isStrict && end != range.high)
+      continue;
+    if (!contest->isStrict) {
+      // Of equals, the last wins.
+      Term best({Op::Carried, term->sort, "best"});
+      Term ties = makeAnd({filter, makeEqual(term, best)});
+      Term last = makeSelect(reduce("any", ties, makeBool(true), end),
+                             at(next[1], reduce("max", range.index, ties, end)),
+                             carry.initial);
+      Term own = makeIndex(range.index->name + "''", getExtent(range.index));
+      return substitute(last,
+                        {{best, substitute(combine(combiner, other.initial,
+                                                   term, filter, end),
+                                           {{range.index, own}})}});
+    }
     Substitution shift;
     if (std::optional<Range> whole = unpeel(range, other.initial, term, shift);
         whole && filter.isTrue() && end == range.high &&

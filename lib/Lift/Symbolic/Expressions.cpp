@@ -1,10 +1,11 @@
-// C++'s operators and conversions on terms. Integers of 32 bits or more are
-// taken not to overflow.
+// C++'s operators and conversions on terms. Signed integers of 32 bits or more,
+// and indices, are taken not to overflow.
 
 #include "../Algebra/Bounds.h"
 #include "Executor.h"
 #include "llvm/ADT/StringSwitch.h"
 #include "llvm/ADT/Twine.h"
+#include "llvm/Support/MathExtras.h"
 
 using namespace llvm;
 
@@ -23,6 +24,23 @@ static Term narrow(const Term &value, const Type &type) {
   return makeCall(getName(*type.element), value->sort, {value});
 }
 
+/// An unsigned value is kept right only in its low bits, so it is masked where
+/// the others matter. A 32-bit index that is not hashed needs no mask.
+static Term readUnsigned(const Term &value, const Type &type) {
+  if (!type.isUnsigned || type.bytes > 4 || value->sort != Sort::Integer)
+    return value;
+  constexpr uint64_t largestStride = 1 << 20;
+  bool mayWrap = type.bytes < 4;
+  walk(value, [&](const Term &part) {
+    mayWrap |=
+        (part.is(Op::Load) && part->integer == 0) || part.is(Op::Infix) ||
+        (part.is(Op::Product) && AbsoluteValue(part->integer) > largestStride);
+  });
+  return mayWrap ? makeInfix("&", Sort::Integer,
+                             {value, Term((int64_t(1) << 8 * type.bytes) - 1)})
+                 : value;
+}
+
 Term Executor::cast(const Term &value, const Type &from, const Type &to) {
   Sort sort = getSort(to);
   if (to.kind == Type::Kind::Other ||
@@ -35,7 +53,8 @@ Term Executor::cast(const Term &value, const Type &from, const Type &to) {
     return Term({Op::Variable, Sort::Place, "nullptr"});
   if (sort == Sort::Place || value->sort == Sort::Place)
     return lose(sort, "it converts a pointer");
-  Term converted = convert(value, sort);
+  bool widens = sort == Sort::Float || (from.bytes == 2 && to.bytes > 2);
+  Term converted = convert(widens ? readUnsigned(value, from) : value, sort);
   return from.element == to.element ? converted : narrow(converted, to);
 }
 
@@ -133,10 +152,15 @@ Term Executor::apply(StringRef name, Term lhs, Term rhs, const Type &pointer) {
   return makeInfix(name, sort, {lhs, rhs});
 }
 
+static bool needsHighBits(StringRef name) {
+  return is_contained({">>", "/", "%"}, name);
+}
+
 Term Executor::update(const Node &target, StringRef name, const Term &operand,
                       bool givesOld) {
   Term place = locate(target), old = load(place, target.type);
-  Term value = cast(apply(name, old, operand, target.type), {}, target.type);
+  Term lhs = needsHighBits(name) ? readUnsigned(old, target.type) : old;
+  Term value = cast(apply(name, lhs, operand, target.type), {}, target.type);
   store(place, value, target.type);
   return givesOld ? old : value;
 }
@@ -176,6 +200,12 @@ Term Executor::evaluateBinary(const Node &node) {
   if (name.ends_with("=") && !is_contained({"==", "!=", "<=", ">="}, name))
     return update(left, name.drop_back(), evaluate(right), /*givesOld=*/false);
   Term lhs = evaluate(left), rhs = evaluate(right);
+  auto isData = [](const Term &side) {
+    return side.isFixed() || contains(side, Op::Load);
+  };
+  if (needsHighBits(name) || (is_contained({"<", "<=", ">", ">="}, name) &&
+                              isData(lhs) && isData(rhs)))
+    lhs = readUnsigned(lhs, left.type), rhs = readUnsigned(rhs, right.type);
   // As an unsigned number, a negative index is larger than any size.
   if (left.type.isUnsigned && is_contained({"<", ">="}, name) &&
       contains(lhs, Op::Index) && !contains(lhs, Op::Load)) {

@@ -267,3 +267,20 @@ __global__ void halfSums(const half *a, const half *x, half *y, int M, int K) {
   for (int k = 0; k < K; ++k) sum += a[row * K + k] * x[k];
   y[row] = sum;
 }
+
+__global__ void hashed(const unsigned short *x, const unsigned *seeds, float *y, int n) {
+  unsigned i = GLOBAL(x);
+  if (i >= n) return;
+  unsigned h = (i * 2654435761u) ^ seeds[i];
+  h ^= h >> 15;
+  y[i] = x[i] / 65535.f + h / 4e9f + (unsigned short)i / 65535.f + (seeds[i] > 50u);
+}
+
+__global__ void lastArgmax(const signed char *x, int *where, int rows, int cols) {
+  int row = GLOBAL(x), best = 0;
+  if (row >= rows) return;
+  float top = x[row * cols];
+  for (int j = 1; j < cols; ++j)
+    if (x[row * cols + j] >= top) top = x[row * cols + j], best = j;
+  where[row] = best;
+}
