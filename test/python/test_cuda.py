@@ -101,6 +101,7 @@ LIFTED = {
     "halfSums": (dict(M=3, K=4), "a", ["M", "K"], "y[row] = sum(a[row,k] * x[k] for k in K)"),
     "hashed": (dict(n=70000), "y", ["n"], "& 65535"),
     "lastArgmax": (dict(rows=3, cols=4), "x", ["rows", "cols"], "=="),
+    "clampedBlur": (dict(w=9, h=8), "y", ["h", "w"], "x[r,c] + x[r,min("),
     "constantMask": (dict(n=9), "mask", ["taps"], "pad(x[i + j], 0.0) * mask[j]"),
     "vectorized": (dict(n=9), "y", ["n", 4], "0.5 * x[i,j]"),
     "clampedPool": (dict(N=1, H=4, W=4, OH=4, OW=4), "y", ["N", "OH", "OW"], "-inf) for i in K for j in K)"),

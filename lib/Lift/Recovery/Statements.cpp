@@ -1,5 +1,6 @@
 #include "Statements.h"
 
+#include "Windows.h"
 #include "llvm/ADT/StringExtras.h"
 
 #include <cmath>
@@ -219,7 +220,8 @@ std::vector<std::string> Writer::run(const Kernel &kernel) {
     ElementType type = find_if(kernel.parameters, [&](const Parameter &each) {
                          return each.name == statement.target;
                        })->type;
-    statement.value = usePadding(dropFinalCast(statement.value, type));
+    statement.value =
+        usePadding(unrollWindows(dropFinalCast(statement.value, type)));
     countUses(statement.value);
   }
   for (auto [at, statement] : enumerate(statements)) {

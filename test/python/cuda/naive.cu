@@ -284,3 +284,12 @@ __global__ void lastArgmax(const signed char *x, int *where, int rows, int cols)
     if (x[row * cols + j] >= top) top = x[row * cols + j], best = j;
   where[row] = best;
 }
+
+__global__ void clampedBlur(const float *x, float *y, int w, int h) {
+  int c = GLOBAL(x), r = GLOBAL(y);
+  if (c >= w || r >= h) return;
+  float sum = 0;
+  for (int i = -1; i <= 1; ++i)
+    for (int j = -1; j <= 1; ++j) sum += x[clampTo(r + i, h) * w + min(max(c + j, 0), w - 1)];
+  y[r * w + c] = sum / 9;
+}
