@@ -34,6 +34,8 @@ public:
   EntryList findGroupMinima(const EntryList &list, Value groups,
                             int64_t members);
 
+  EntryList store(const EntryList &list);
+
   /// The rows' ranges, and then others.
   IndexRanges extend(ArrayRef<IndexRange> others) const;
   double countRows() const;
@@ -48,7 +50,7 @@ private:
 
   Integer isLess(const Entry &a, const Entry &b);
   Entry load(ArrayRef<Value> tensors, ValueRange row, ValueRange others);
-  EntryList store(const EntryList &list);
+
   EntryList read(SmallVector<Value> tensors, Value length);
   SmallVector<Value> findLeast(const Twine &suffix, size_t words,
                                ArrayRef<IndexRange> own, IndexRange among,

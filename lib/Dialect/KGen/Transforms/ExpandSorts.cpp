@@ -141,6 +141,9 @@ EntryList SortExpander::select(const EntryList &all) {
   EntryList chosen = selectAmong(levels.back());
   while (levels.size() > 1) {
     Value groups = levels.pop_back_val().length;
+    // One kernel's threads cannot suit the lists of two levels.
+    if (wantsFew())
+      chosen = sorter.store(chosen);
     auto getMember = [=, this, below = levels.back()](ValueRange row,
                                                       Integer number) {
       Entry least = chosen.get(row, number.apply<FloorDivOp>(members));

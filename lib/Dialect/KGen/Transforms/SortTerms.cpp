@@ -23,8 +23,9 @@ constexpr double kMostRowsPerPlace = 8;
 /// Some places get very many rows, as common words do. So a run is cut at each
 /// multiple of this, and its later pieces are added up side by side.
 constexpr int64_t kPiece = 32;
-/// What a loop over part of a run should expect.
-constexpr int64_t kUsualRun = 4;
+/// What a loop over part of a run should expect. More would cost registers, and
+/// so threads, where most runs have one row.
+constexpr int64_t kUsualRun = 2;
 
 namespace {
 
@@ -39,8 +40,9 @@ private:
   SmallVector<Value> getIndices(Value row, ValueRange columns);
   Value buildKey(Value row);
   void buildRuns(StringRef name);
-  Value readRow(Integer rank, ValueRange columns);
-  Value addUp(Integer count, Value range, function_ref<Value(Integer)> read);
+  Value readRow(Integer rank, Integer counts, ValueRange columns);
+  Value addUp(Integer count, Value range,
+              function_ref<Value(Integer, Integer)> read);
   Value buildPiece(Integer piece, ValueRange columns);
   Value buildSum(Integer first, ValueRange columns);
   Value buildSent(Integer rank, ValueRange columns, Type type);
@@ -52,7 +54,7 @@ private:
   SmallVector<bool> isColumnSubscript, isColumnIndex;
   IndexRanges columnRanges;
   SmallVector<Value> rowSizes, placeSizes;
-  Value rows, terms, order;
+  Value rows, terms, order, sortedKeys;
   /// For each rank, how many rows its run has from there on; negated unless the
   /// run starts there, and 0 if its place is out of range.
   Value lengths;
@@ -135,12 +137,12 @@ void TermSorter::buildRuns(StringRef name) {
   order = builder.store(name + ".row", byRow, [&](ValueRange at) {
     return builder.load(positions, at);
   });
-  Value sorted = builder.store(name + ".place", byRow, [&](ValueRange at) {
+  sortedKeys = builder.store(name + ".place", byRow, [&](ValueRange at) {
     return builder.convert(builder.load(keys, builder.load(order, at)),
                            builder.getI64Type());
   });
   auto getKey = [&](Value rank) {
-    return builder.wrap(builder.load(sorted, rank));
+    return builder.wrap(builder.load(sortedKeys, rank));
   };
   auto startsRun = [&](Integer rank) {
     return rank.equals(0) |
@@ -157,19 +159,19 @@ void TermSorter::buildRuns(StringRef name) {
   });
 }
 
-/// A rank of -1 reads nothing.
-Value TermSorter::readRow(Integer rank, ValueRange columns) {
+/// Reads nothing unless the row `counts`.
+Value TermSorter::readRow(Integer rank, Integer counts, ValueRange columns) {
   Integer row = builder.wrap(builder.load(order, Value(rank)));
-  return builder.load(terms, getIndices((rank > -1).select(row, -1), columns));
+  return builder.load(terms, getIndices(counts.select(row, -1), columns));
 }
 
-/// Adds `read` of the numbers below `count`. It gets a number far below zero
-/// where a tile overhangs, and so touches no memory.
+/// Adds `read` of the numbers below `count`. That also learns whether a number
+/// is one of those, so that the overhang of a tile touches no memory.
 Value TermSorter::addUp(Integer count, Value range,
-                        function_ref<Value(Integer)> read) {
+                        function_ref<Value(Integer, Integer)> read) {
   return builder.reduce(Combiner::Sum, {"next", range}, [&](Integer next) {
     Integer counts = next < count;
-    return StatementBuilder::Term{read(counts.select(next, INT32_MIN)), counts};
+    return StatementBuilder::Term{read(next, counts), counts};
   });
 }
 
@@ -177,8 +179,9 @@ Value TermSorter::addUp(Integer count, Value range,
 Value TermSorter::buildPiece(Integer piece, ValueRange columns) {
   Integer first = piece * kPiece;
   Integer left = builder.wrap(builder.load(lengths, Value(first))) * -1;
-  return addUp(left.min(kPiece), fewRows,
-               [&](Integer next) { return readRow(first + next, columns); });
+  return addUp(left.min(kPiece), fewRows, [&](Integer next, Integer counts) {
+    return readRow(first + next, counts, columns);
+  });
 }
 
 /// Most runs have one row, so that one stays out of the loops.
@@ -186,17 +189,19 @@ Value TermSorter::buildSum(Integer first, ValueRange columns) {
   Integer length = builder.wrap(builder.load(lengths, Value(first)));
   Integer piece = first.apply<FloorDivOp>(kPiece) + 1;
   Integer own = length.min(piece * kPiece - first);
-  Value sum = readRow((length > 0).select(first, -1), columns);
+  Value sum = readRow(first, length > 0, columns);
   auto add = [&](Value more) {
     sum = arith::getReductionOp(scatter.getKind(), builder, builder.getLoc(),
                                 sum, more);
   };
-  add(addUp(own - 1, fewRows,
-            [&](Integer next) { return readRow(first + next + 1, columns); }));
+  add(addUp(own - 1, fewRows, [&](Integer next, Integer counts) {
+    return readRow(first + next + 1, counts, columns);
+  }));
   add(addUp((length - own + (kPiece - 1)).apply<FloorDivOp>(kPiece), fewPieces,
-            [&](Integer next) {
+            [&](Integer next, Integer counts) {
               SmallVector<Value> subscripts = columns;
-              subscripts.insert(subscripts.begin(), piece + next);
+              subscripts.insert(subscripts.begin(),
+                                counts.select(piece + next, -1));
               return builder.load(pieces, subscripts);
             }));
   return sum;
@@ -205,14 +210,17 @@ Value TermSorter::buildSum(Integer first, ValueRange columns) {
 /// The first row of a run sends its sum, and the others nothing.
 Value TermSorter::buildSent(Integer rank, ValueRange columns, Type type) {
   Value sum = builder.convert(buildSum(rank, columns), type);
-  SmallVector<Value> subscripts =
-      builder.evaluate(*statement.getBody(),
-                       getIndices(builder.load(order, Value(rank)), columns));
-  subscripts.erase(subscripts.begin());
-  Value &keyed = subscripts[llvm::find(isColumnSubscript, false) -
-                            isColumnSubscript.begin()];
-  keyed = (builder.wrap(builder.load(lengths, Value(rank))) > 0)
-              .select(builder.wrap(keyed), -1);
+  SmallVector<Value> place =
+      builder.delinearize(builder.load(sortedKeys, Value(rank)), placeSizes);
+  place.front() = (builder.wrap(builder.load(lengths, Value(rank))) > 0)
+                      .select(builder.wrap(place.front()), -1);
+  SmallVector<Value> indices = getIndices(rank, columns), subscripts;
+  ArrayRef<Value> keyed = place;
+  for (auto [subscript, isColumn] :
+       llvm::zip_equal(scatter.getSend().getSubscripts(), isColumnSubscript))
+    subscripts.push_back(
+        isColumn ? indices[cast<BlockArgument>(subscript).getArgNumber()]
+                 : keyed.consume_front());
   return SendOp::create(builder, type, sum, subscripts);
 }
 
