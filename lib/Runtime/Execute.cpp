@@ -141,11 +141,14 @@ Expected<int64_t> getWorkspaceBytes(const Plan &plan, ArrayRef<int64_t> axes) {
   return offsets->back();
 }
 
-/// `footprints` has the inputs' and then the outputs'.
+/// `footprints` has the inputs' and then the outputs'. A ring's pure outputs
+/// are fields of its outbox, which is one of its inputs.
 static Error checkOutputs(const Signature &signature,
-                          ArrayRef<Footprint> footprints) {
+                          ArrayRef<Footprint> footprints, bool isRing) {
   for (auto [output, own] : zip_equal(
            signature.outputs, footprints.drop_front(signature.inputs.size()))) {
+    if (isRing && !output.updates)
+      continue;
     if (output.updates && own.address != footprints[*output.updates].address)
       return badInput("'" + output.name +
                       "' is updated in place, so the output needs the input's "
@@ -161,7 +164,8 @@ static Error checkOutputs(const Signature &signature,
   return Error::success();
 }
 
-Error checkBindings(const Signature &signature, const Bindings &bindings) {
+static Error check(const Signature &signature, const Bindings &bindings,
+                   bool isRing) {
   SmallVector<Footprint, 8> footprints;
   if (Error error = locateTensors("inputs", signature.inputs, bindings.inputs,
                                   bindings.axes, footprints))
@@ -169,9 +173,13 @@ Error checkBindings(const Signature &signature, const Bindings &bindings) {
   if (Error error = locateTensors("outputs", signature.outputs,
                                   bindings.outputs, bindings.axes, footprints))
     return error;
-  if (Error error = checkOutputs(signature, footprints))
+  if (Error error = checkOutputs(signature, footprints, isRing))
     return error;
   return checkAlignment("the workspace", bindings.workspace);
+}
+
+Error checkBindings(const Signature &signature, const Bindings &bindings) {
+  return check(signature, bindings, /*isRing=*/false);
 }
 
 Error execute(const Plan &plan, const Code &code, const Bindings &bindings,
@@ -179,7 +187,9 @@ Error execute(const Plan &plan, const Code &code, const Bindings &bindings,
   Expected<SmallVector<int64_t>> offsets = layOutWorkspace(plan, bindings.axes);
   if (!offsets)
     return offsets.takeError();
-  if (Error error = checkBindings(plan.signature, bindings))
+  bool isRing =
+      !plan.launches.empty() && plan.launches.front().grid.isCooperative;
+  if (Error error = check(plan.signature, bindings, isRing))
     return error;
 
   Resolver resolver{plan, bindings, *offsets};

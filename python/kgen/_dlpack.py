@@ -95,7 +95,9 @@ def read(array: SupportsDLPack, stream: int | None) -> Array:
         tensor = _Tensor.from_address(_get_pointer(capsule, b"dltensor"))
     shape = tuple(tensor.shape[: tensor.rank])
     dense = (math.prod(shape[dim + 1 :]) for dim in range(tensor.rank))
-    strides = tuple(tensor.strides[: tensor.rank] if tensor.strides else dense)
+    given, width = tensor.strides[: tensor.rank] if tensor.strides else dense, max(tensor.bits // 8, 1)
+    # CuPy divides a negative stride's bytes as an unsigned number.
+    strides = tuple(c_int64(stride * width).value // width for stride in given)
     dtype = _TYPES.get(tensor.code, f"DLPack's code {tensor.code}").format(tensor.bits)
     if tensor.lanes != 1:
         dtype += f"x{tensor.lanes}"

@@ -144,7 +144,7 @@ def test_bad_messages(device):
     with launch_scale(device) as ring:
         with pytest.raises(kgen.BadInputError, match=r"'x' must have the shape \(32,\), not \(31,\)"):
             ring.send(torch.zeros(31))
-        with pytest.raises(TypeError, match=r"'x' must have the dtype torch\.float32"):
+        with pytest.raises(TypeError, match=r"'x' must have the dtype float32"):
             ring.send(torch.zeros(32, dtype=torch.int32))
         with pytest.raises(TypeError, match=r"expected 1 arguments \(x\), but got 0"):
             ring.send()
