@@ -97,6 +97,7 @@ Error SourceTuner::measureOriginal() {
           "the original"};
   for (const std::string &macro : make_first_range(session.options.macros))
     best.parameters[macro] = *findMacro(analysis.kernel.source, macro);
+  session.say("running the original at " + describe(analysis.sizes));
   Expected<Answer> answer =
       session.child.ask(makeRequest(analysis.sizes, {best.kernel}));
   if (!answer)

@@ -10,7 +10,6 @@
 #include <nlohmann/json.hpp>
 
 using namespace llvm;
-using Json = nlohmann::json;
 
 namespace kgen {
 
@@ -35,8 +34,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Answer, analysis, device, target, isGpu,
                                    axes, sizes, launch, isInconclusive, seconds,
                                    spreads)
 
-static std::string writeLine(const Json &json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+static std::string writeLine(const nlohmann::json &json) {
+  return json.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
 }
 
 Child::Child(StopRequest shouldStop)
@@ -48,7 +47,8 @@ Expected<Answer> Child::ask(const Request &request) {
       worker->call(writeLine(request), Worker::Seconds(request.seconds));
   if (!line)
     return line.takeError();
-  Json answer = Json::parse(*line, nullptr, /*allow_exceptions=*/false);
+  nlohmann::json answer =
+      nlohmann::json::parse(*line, nullptr, /*allow_exceptions=*/false);
   if (answer.contains("analysis"))
     return answer.get<Answer>();
   // A kernel that went wrong may have left the process in any state.
@@ -67,7 +67,7 @@ void serveLifter() {
   lift::Server server;
   serveParent([&](StringRef line) {
     Expected<lift::Answer> answer =
-        server.answer(Json::parse(line).get<lift::Request>());
+        server.answer(nlohmann::json::parse(line).get<lift::Request>());
     if (answer)
       return lift::writeLine(*answer);
     Failure failure = takeFailure(answer.takeError());
