@@ -10,6 +10,18 @@ target_link_libraries(KGenObjects PUBLIC nlohmann_json::nlohmann_json -l:libsqli
 target_sources(KGenObjects INTERFACE $<TARGET_OBJECTS:KGenRuntimeObjects>)
 target_precompile_headers(KGenObjects PRIVATE Precompiled.h)
 
+# With CMAKE_UNITY_BUILD, each folder is one translation unit, which halves a cold build.
+set_target_properties(KGenObjects KGenRuntimeObjects PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source IN LISTS compiler_sources runtime_sources)
+  cmake_path(RELATIVE_PATH source OUTPUT_VARIABLE folder)
+  cmake_path(GET folder PARENT_PATH folder)
+  # LLVM and MLIR each have a Value and a Type, so the files that use either go apart.
+  file(STRINGS ${source} namespaces REGEX "^using namespace (llvm|mlir);")
+  string(REGEX MATCHALL "llvm|mlir" namespaces "${namespaces}")
+  string(MAKE_C_IDENTIFIER "${folder}_${namespaces}" group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
+
 kgen_add_library(KGen KGenObjects)
 kgen_add_library(KGenRuntime KGenRuntimeObjects)
 

@@ -142,8 +142,8 @@ void kgen_ring_terminate(kgen_ring *ring) { ring->ring->terminate(); }
 
 void kgen_ring_destroy(kgen_ring *ring) { delete ring; }
 
-static kgen_status give(Expected<std::optional<Ring::Ticket>> outcome,
-                        int64_t *ticket) {
+static kgen_status giveTicket(Expected<std::optional<Ring::Ticket>> outcome,
+                              int64_t *ticket) {
   if (!outcome)
     return report(outcome.takeError());
   *ticket = outcome->value_or(KGEN_NO_TICKET);
@@ -152,7 +152,7 @@ static kgen_status give(Expected<std::optional<Ring::Ticket>> outcome,
 
 kgen_status kgen_ring_send(kgen_ring *ring, const void *request, int64_t bytes,
                            double timeout, int64_t *ticket) {
-  return give(
+  return giveTicket(
       ring->ring->send({static_cast<const char *>(request), size_t(bytes)},
                        Ring::Seconds(timeout)),
       ticket);
@@ -160,19 +160,19 @@ kgen_status kgen_ring_send(kgen_ring *ring, const void *request, int64_t bytes,
 
 kgen_status kgen_ring_try_send(kgen_ring *ring, const void *request,
                                int64_t bytes, int64_t *ticket) {
-  return give(
+  return giveTicket(
       ring->ring->trySend({static_cast<const char *>(request), size_t(bytes)}),
       ticket);
 }
 
 kgen_status kgen_ring_receive(kgen_ring *ring, int64_t wanted, void *reply,
                               int64_t bytes, double timeout, int64_t *ticket) {
-  return give(ring->ring->receive({static_cast<char *>(reply), size_t(bytes)},
-                                  wanted == KGEN_NO_TICKET
-                                      ? std::nullopt
-                                      : std::optional(wanted),
-                                  Ring::Seconds(timeout)),
-              ticket);
+  return giveTicket(
+      ring->ring->receive({static_cast<char *>(reply), size_t(bytes)},
+                          wanted == KGEN_NO_TICKET ? std::nullopt
+                                                   : std::optional(wanted),
+                          Ring::Seconds(timeout)),
+      ticket);
 }
 
 kgen_status kgen_ring_read_state(kgen_ring *ring, const char *name, void *data,

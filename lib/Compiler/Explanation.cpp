@@ -172,7 +172,7 @@ void Explanation::addInstructions(const llvm::Module &code) {
   }
 }
 
-static std::string describe(const ::kgen::Grid &grid, bool isGpu) {
+static std::string describeGrid(const ::kgen::Grid &grid, bool isGpu) {
   std::string text = llvm::formatv("{0} block(s)", grid.blocks);
   if (isGpu)
     text += llvm::formatv(" of {0} threads, {1} bytes of shared memory",
@@ -198,7 +198,7 @@ std::string Explanation::print(const ::kgen::Plan &plan, bool isGpu) const {
   llvm::raw_string_ostream os(text);
   for (const ::kgen::Launch &launch : plan.launches) {
     Lines lines = kernels.lookup(launch.kernel);
-    lines.emplace_back("launch", describe(launch.grid, isGpu));
+    lines.emplace_back("launch", describeGrid(launch.grid, isGpu));
     for (const auto &[label, counts] : instructions.lookup(launch.kernel))
       for (const auto &[opcode, count] : counts)
         lines.emplace_back(label, llvm::formatv("{0} x {1}", count, opcode));

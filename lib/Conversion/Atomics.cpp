@@ -4,8 +4,9 @@
 
 using namespace mlir;
 
-void kgen::emitAtomic(ImplicitLocOpBuilder &builder, arith::AtomicRMWKind kind,
-                      Value address, Value value) {
+void mlir::kgen::emitAtomic(ImplicitLocOpBuilder &builder,
+                            arith::AtomicRMWKind kind, Value address,
+                            Value value) {
   LLVM::AtomicBinOp op =
       kind == arith::AtomicRMWKind::addf   ? LLVM::AtomicBinOp::fadd
       : kind == arith::AtomicRMWKind::addi ? LLVM::AtomicBinOp::add

@@ -7,8 +7,8 @@ using namespace mlir;
 
 /// Those of a dense tensor follow from its sizes.
 static SmallVector<int64_t> getGivenStrides(MemRefType memref) {
-  return kgen::isDense(memref) ? SmallVector<int64_t>()
-                               : kgen::getStrides(memref);
+  return mlir::kgen::isDense(memref) ? SmallVector<int64_t>()
+                                     : mlir::kgen::getStrides(memref);
 }
 
 LLVM::LLVMFuncOp mlir::kgen::declareKernelFunction(KernelOp kernel,

@@ -5,7 +5,7 @@
 
 using namespace mlir;
 
-void kgen::describe(Value value, StringRef name, Type element) {
+void mlir::kgen::describe(Value value, StringRef name, Type element) {
   MLIRContext *context = value.getContext();
   Location place = value.getLoc();
   if (element)
@@ -13,7 +13,7 @@ void kgen::describe(Value value, StringRef name, Type element) {
   value.setLoc(NameLoc::get(StringAttr::get(context, name), place));
 }
 
-kgen::Description kgen::getDescription(Value value) {
+mlir::kgen::Description mlir::kgen::getDescription(Value value) {
   auto named = dyn_cast<NameLoc>(value.getLoc());
   if (!named)
     return {};

@@ -147,7 +147,7 @@ static Semantics decodeUnary(const Statement &statement) {
 }
 
 static float reciprocal(float x) { return 1 / x; }
-static float reciprocalRoot(float x) { return 1 / std::sqrt(x); }
+static float inverseRoot(float x) { return 1 / std::sqrt(x); }
 
 static Semantics decodeDivision(const Statement &statement) {
   bool isApproximate = statement.has("approx");
@@ -241,7 +241,7 @@ llvm::ArrayRef<Family> emulator::getScalarFamilies() {
       {"tanh", decodeUnary<tanhf>},
       {"sqrt", decodeUnary<sqrtf>},
       {"rcp", decodeUnary<reciprocal>},
-      {"rsqrt", decodeUnary<reciprocalRoot>},
+      {"rsqrt", decodeUnary<inverseRoot>},
       {"div", decodeDivision},
       {"cvt", decodeConversion},
       {"exit", decodeExit},

@@ -21,7 +21,7 @@ struct Exchange {
   function_ref<Error(int64_t)> finish;
 };
 
-class Stopwatch {
+class TripTimer {
 public:
   Device::Seconds read() const {
     return std::chrono::steady_clock::now() - start;
@@ -37,8 +37,8 @@ private:
 static Expected<std::vector<double>> sampleLatencies(const Exchange &exchange,
                                                      Device::Seconds budget) {
   std::vector<double> samples;
-  for (Stopwatch all; all.read() < budget || samples.size() < leastSamples;) {
-    Stopwatch one;
+  for (TripTimer all; all.read() < budget || samples.size() < leastSamples;) {
+    TripTimer one;
     if (Error error = exchange.send())
       return error;
     if (Error error = exchange.finish(1))
@@ -52,7 +52,7 @@ static Expected<std::vector<double>> sampleLatencies(const Exchange &exchange,
 /// Keeps `depth` requests on their way, and finishes them `batch` at a time.
 static Expected<double> measureThroughput(const Exchange &exchange,
                                           int64_t depth, int64_t batch) {
-  Stopwatch all;
+  TripTimer all;
   int64_t sent = 0, finished = 0;
   do {
     for (; sent < finished + depth; ++sent)

@@ -9,8 +9,8 @@ using namespace llvm;
 namespace kgen {
 
 namespace {
-struct Footprint {
-  explicit Footprint(const std::optional<TaskGraph::Task> &task) {
+struct Touched {
+  explicit Touched(const std::optional<TaskGraph::Task> &task) {
     if (!task)
       return;
     if (const auto *call = std::get_if<Call>(&*task)) {
@@ -23,7 +23,7 @@ struct Footprint {
     writes = {{copy.to, copy.bytes}};
   }
 
-  bool disturbs(const Footprint &other) const {
+  bool disturbs(const Touched &other) const {
     for (const Extent &used : concat<const Extent>(other.reads, other.writes))
       for (const Extent &written : writes)
         if (written.overlaps(used))
@@ -100,13 +100,13 @@ Error TaskGraph::update(Node node, Task task) {
 }
 
 Error TaskGraph::validate() const {
-  std::vector<Footprint> footprints;
+  std::vector<Touched> footprints;
   std::vector<BitVector> ancestors;
   for (auto [node, entry] : enumerate(entries)) {
     BitVector before(node);
     for (Node parent : entry.after)
       before.set(parent) |= ancestors[parent];
-    Footprint own(entry.task);
+    Touched own(entry.task);
     for (auto [other, theirs] : enumerate(footprints))
       if (!before[other] && (own.disturbs(theirs) || theirs.disturbs(own)))
         return badInput("nodes " + Twine(other) + " and " + Twine(node) +

@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
-constexpr int64_t kWarp = 32, kBlock = 128, kLargeBlock = 512;
+constexpr int64_t kCarryBlock = 128, kLargeCarryBlock = 512;
 /// What a thread has in flight of each input.
 constexpr int64_t kVectors = 2;
 
@@ -35,10 +35,10 @@ mlir::kgen::chooseCarrySchedule(const KernelFacts &facts) {
     int64_t vectors = dealer.countTiles(inner.name);
     int64_t most = llvm::bit_floor<uint64_t>(
         std::max<int64_t>(vectors / kVectors, std::min(vectors, kWarp)));
-    dealer.addThreads(inner.name, std::min(most, kLargeBlock), most / 2);
+    dealer.addThreads(inner.name, std::min(most, kLargeCarryBlock), most / 2);
     dealer.addRepeats(inner.name, vectors);
   }
-  dealer.fillThreads(carried, kBlock);
+  dealer.fillThreads(carried, kCarryBlock);
   dealer.addRepeats(carried, kVectors * (inner.isRow ? 2 : 1) *
                                  (kVectorBytes / inner.elementBytes) /
                                  dealer.countElements(inner.name));

@@ -10,6 +10,7 @@ namespace mlir::kgen {
 
 /// The widest access that a thread can make.
 constexpr int64_t kVectorBytes = 16;
+constexpr int64_t kWarp = 32, kMaxThreads = 1024;
 
 class Dealer {
 public:

@@ -95,16 +95,6 @@ SmallVector<Merge> mlir::kgen::chooseWindowMerges(ReadOp window,
   return merges;
 }
 
-/// The largest dimension that `accepts`, or null.
-static const DimFacts *findLargest(const KernelFacts &facts,
-                                   function_ref<bool(StringAttr)> accepts) {
-  const DimFacts *best = nullptr;
-  for (const DimFacts &dim : facts.dims)
-    if (accepts(dim.name) && (!best || dim.size >= best->size))
-      best = &dim;
-  return best;
-}
-
 /// Whether the sum and the rows move one subscript, so that no box holds a
 /// tile.
 static bool isGathered(ReadOp read, StringAttr rows, StringAttr summed) {
@@ -121,13 +111,13 @@ static std::optional<Schedule> planDirect(const KernelFacts &facts,
   /// What a consumer has for its accumulator and its operand.
   constexpr int64_t kRegisters = 104;
   auto findOwn = [&](Value own, Value other) {
-    return findLargest(facts, [&](StringAttr dim) {
+    return facts.findLargest([&](StringAttr dim) {
       return hasDim(own, dim) && !hasDim(other, dim) && facts.get(dim).isRow;
     });
   };
   const DimFacts *rows = findOwn(window, weights),
                  *columns = findOwn(weights, window);
-  const DimFacts *summed = findLargest(facts, [&](StringAttr dim) {
+  const DimFacts *summed = facts.findLargest([&](StringAttr dim) {
     return llvm::is_contained(getReducedDims(product), dim);
   });
   ReadOp read = getMaskedRead(window);

@@ -8,9 +8,9 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
-constexpr int64_t kBlock = 128, kLeastLanes = 8;
+constexpr int64_t kHaloBlock = 128, kLeastLanes = 8;
 /// The most terms that a thread takes at once, and of those, taps.
-constexpr int64_t kMostTerms = 256, kMostTaps = 32;
+constexpr int64_t kMostWindowTerms = 256, kMostTaps = 32;
 constexpr int64_t kLongestRun = 8;
 
 namespace {
@@ -141,7 +141,7 @@ std::optional<Schedule> mlir::kgen::chooseHaloSchedule(const KernelFacts &facts,
 
   int64_t width =
       std::max<int64_t>(dealer.schedule.tile.lookup(slides.front().taps), 2);
-  int64_t room = kMostTerms / std::max<int64_t>(taps, kLongestRun);
+  int64_t room = kMostWindowTerms / std::max<int64_t>(taps, kLongestRun);
   int64_t vector = std::min(inner.getVectorWidth(kVectorBytes), kLongestRun);
   // A run should be twice as long as its window.
   if (!slidesAlong(slides, inner.name))
@@ -167,8 +167,8 @@ std::optional<Schedule> mlir::kgen::chooseHaloSchedule(const KernelFacts &facts,
     dealer.setVector(slide.dim, run);
     room /= run;
   }
-  dealer.addThreads(inner.name, kBlock, kLeastLanes);
-  dealer.fillThreads(ArrayRef(rows).drop_front(), kBlock);
+  dealer.addThreads(inner.name, kHaloBlock, kLeastLanes);
+  dealer.fillThreads(ArrayRef(rows).drop_front(), kHaloBlock);
   return dealer.schedule;
 }
 

@@ -87,7 +87,7 @@ static bool mustBeSerial(const DimFacts &dim) {
 }
 
 /// Puts the dimension that each `merge` makes in the place of its digits.
-static void mergeDims(NamedSequenceOp sequence, SmallVector<DimFacts> &dims) {
+static void applyMerges(NamedSequenceOp sequence, SmallVector<DimFacts> &dims) {
   for (transform::MergeOp merge : sequence.getOps<transform::MergeOp>()) {
     DimFacts whole;
     std::string name;
@@ -116,7 +116,7 @@ KernelChoices::KernelChoices(NamedSequenceOp sequence, KernelOp kernel,
   if (kernel) {
     KernelFacts facts(kernel);
     dims = facts.dims;
-    mergeDims(sequence, dims);
+    applyMerges(sequence, dims);
     isProduct = !facts.reuse.empty();
     for (const AccessFacts &access : facts.accesses)
       bytes += access.bytes;

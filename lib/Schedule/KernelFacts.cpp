@@ -232,3 +232,12 @@ const DimFacts *KernelFacts::getInnermost() const {
       best = &dim;
   return best;
 }
+
+const DimFacts *
+KernelFacts::findLargest(function_ref<bool(StringAttr)> accepts) const {
+  const DimFacts *best = nullptr;
+  for (const DimFacts &dim : dims)
+    if (accepts(dim.name) && (!best || dim.size >= best->size))
+      best = &dim;
+  return best;
+}

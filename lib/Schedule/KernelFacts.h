@@ -47,6 +47,8 @@ struct KernelFacts {
   explicit KernelFacts(KernelOp kernel);
 
   const DimFacts &get(StringAttr dim) const;
+  /// The largest of the dimensions that `accepts`, the last among equals.
+  const DimFacts *findLargest(function_ref<bool(StringAttr)> accepts) const;
   double count(ArrayRef<StringAttr> names) const;
 
   /// The dimension that most of the memory is contiguous along, or null.

@@ -1,6 +1,7 @@
 // The neighbours of a kernel's schedule, and how hopeful each is. Most choices
 // are legal or useful only together with others, so a move changes several.
 
+#include "Dealer.h"
 #include "KernelChoices.h"
 #include "llvm/ADT/StringExtras.h"
 
@@ -12,7 +13,6 @@ namespace {
 /// Promises, by how often such a move has been seen to pay.
 constexpr double kLikely = 0.06, kFair = 0.04, kSlim = 0.02, kRemote = 0.005;
 
-constexpr int64_t kWarp = 32, kMaxThreads = 1024;
 /// More terms than these a thread, or a core, spill and take long to compile.
 constexpr int64_t kMostTerms = 128, kMostProductTerms = 1024;
 

@@ -11,14 +11,10 @@ using namespace mlir::kgen;
 
 constexpr int64_t kBarrierBytes = 1024;
 
-/// The largest of the dimensions that `accepts`, the last among equals.
-static StringAttr findLargest(const KernelFacts &facts,
+static StringAttr nameLargest(const KernelFacts &facts,
                               function_ref<bool(StringAttr)> accepts) {
-  const DimFacts *best = nullptr;
-  for (const DimFacts &dim : facts.dims)
-    if (accepts(dim.name) && (!best || dim.size >= best->size))
-      best = &dim;
-  return best ? best->name : StringAttr();
+  const DimFacts *largest = facts.findLargest(accepts);
+  return largest ? largest->name : StringAttr();
 }
 
 std::optional<Orientation> Orientation::match(const KernelFacts &facts,
@@ -35,11 +31,11 @@ std::optional<Orientation> Orientation::match(const KernelFacts &facts,
     result.isChained |= facts.followsReduction(lhs);
     result.products.push_back(
         {op,
-         findLargest(facts,
+         nameLargest(facts,
                      [&](StringAttr dim) {
                        return hasDim(rhs, dim) && !hasDim(lhs, dim);
                      }),
-         findLargest(facts, [&](StringAttr dim) {
+         nameLargest(facts, [&](StringAttr dim) {
            return hasDim(rhs, dim) && !hasDim(op.getResult(0), dim);
          })});
   }
@@ -247,13 +243,13 @@ bool Orientation::fitsRegisters(const NamedSizes &tile, Shape shape,
 
 Fetch Orientation::getFetch(Roles product, StringAttr dim) const {
   ValueRange operands = product.op.getInputs();
-  return kgen::getFetch(operands[hasDim(operands[1], dim)], dim);
+  return mlir::kgen::getFetch(operands[hasDim(operands[1], dim)], dim);
 }
 
 std::optional<Orientation> Orientation::orient(const KernelFacts &facts,
                                                int side) {
   ValueRange operands = linalg::ContractOp(facts.contractions[0]).getInputs();
-  StringAttr rows = findLargest(facts, [&](StringAttr dim) {
+  StringAttr rows = nameLargest(facts, [&](StringAttr dim) {
     return facts.get(dim).isRow && hasDim(operands[side], dim) &&
            !hasDim(operands[1 - side], dim);
   });

@@ -10,9 +10,9 @@ using namespace mlir;
 using namespace mlir::kgen;
 
 /// The products for each stored byte.
-constexpr double kLeastReuse = 256;
+constexpr double kReuseToPrecompute = 256;
 /// A kernel with fewer products ends about as soon as another could start.
-constexpr double kLeastProducts = 1 << 27;
+constexpr double kProductsToPrecompute = 1 << 27;
 
 /// Whether TMA can fetch an operand, if need be from a repacked tensor, or its
 /// mask must stay to let tiles be skipped.
@@ -46,7 +46,8 @@ SmallVector<int64_t> mlir::kgen::choosePrecomputed(KernelOp kernel,
     for (Value operand : product.getInputs()) {
       double bytes = facts.count(getDims(operand)) *
                      static_cast<double>(OperandTypes(product).getBytes());
-      if (products >= std::max(kLeastProducts, kLeastReuse * bytes) &&
+      if (products >=
+              std::max(kProductsToPrecompute, kReuseToPrecompute * bytes) &&
           !facts.followsReduction(operand) && !isLeftToTma(operand, product) &&
           seen.insert(operand).second)
         numbers.push_back(number);

@@ -7,7 +7,7 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
-constexpr int64_t kBlock = 128;
+constexpr int64_t kProductBlock = 128;
 constexpr int64_t kProductVector = 4;
 
 static void setProductVector(Dealer &dealer, const DimFacts &dim) {
@@ -67,7 +67,7 @@ static Schedule planProduct(const KernelFacts &facts, Product product,
       setProductVector(dealer, facts.get(name));
     dealer.addThreads(name, threads, threads);
   }
-  dealer.fillThreads({product.columns, product.rows}, kBlock);
+  dealer.fillThreads({product.columns, product.rows}, kProductBlock);
   auto grow = [&](StringAttr name, int64_t side) {
     if (!facts.get(name).isRow ||
         dealer.countTiles(getRows(facts)) >= 3 * target.multiprocessors)
@@ -118,7 +118,7 @@ static Dims findPairs(const KernelFacts &facts) {
 /// enough threads share each row to fill the machine.
 static Schedule planPairs(const KernelFacts &facts, StringAttr rows,
                           StringAttr others, const Target &target) {
-  constexpr int64_t kShare = 4, kResidentThreads = 1024, kWarp = 32;
+  constexpr int64_t kShare = 4, kResidentThreads = 1024;
   Dealer dealer(facts);
   dealer.setVector(others, 1);
   for (const DimFacts &dim : facts.dims)
@@ -128,7 +128,7 @@ static Schedule planPairs(const KernelFacts &facts, StringAttr rows,
   int64_t ways = llvm::PowerOf2Ceil(target.multiprocessors * kResidentThreads /
                                     dealer.countTiles(getRows(facts)));
   dealer.addThreads(others, std::min(ways, kWarp));
-  dealer.fillThreads(rows, kBlock);
+  dealer.fillThreads(rows, kProductBlock);
   setShare(dealer, others, kShare);
   return dealer.schedule;
 }
@@ -166,7 +166,7 @@ static Schedule planChain(const KernelFacts &facts, const DimFacts &columns) {
       kMostThreads);
   dealer.addThreads(columns.name, threads, threads);
   setShare(dealer, columns.name, kColumns);
-  dealer.fillThreads(facts.sharer, kBlock);
+  dealer.fillThreads(facts.sharer, kProductBlock);
   auto summed = llvm::make_filter_range(
       facts.dims, [](const DimFacts &dim) { return dim.isReduced; });
   for (auto [dim, share] : llvm::zip(summed, kShares)) {

@@ -2,14 +2,13 @@
 // dimensions fill the GPU. The fewer blocks those give, the more each must load
 // in one step.
 
+#include "Dealer.h"
 #include "Heuristics.h"
 #include "KGen/Dialect/KGen/IR/ScanOps.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 
-constexpr int64_t kVectorBytes = 16;
-constexpr int64_t kWarp = 32;
 constexpr int64_t kBlockThreads = 256;
 constexpr int64_t kMaxBlockThreads = 512;
 /// More scans than this would overflow shared memory in the largest block.

@@ -20,7 +20,6 @@ using tile::Digit;
 using tile::SpreadAttr;
 
 constexpr int64_t kMaxSize = 1 << 20;
-constexpr int64_t kMaxThreads = 1024;
 
 /// On the work items of a kernel whose tiles may start ahead of their rows.
 constexpr StringLiteral kAlignedAttrName = "kgen.aligned";
@@ -210,11 +209,6 @@ LogicalResult transform::TileOp::applyTo(KernelOp kernel) {
   if (!align.empty())
     getItems(kernel)->setAttr(kAlignedAttrName, UnitAttr::get(getContext()));
   return success();
-}
-
-static SpreadAttr getSpread(StringAttr dim, SmallVector<Digit> digits) {
-  llvm::erase_if(digits, [](Digit digit) { return digit.size == 1; });
-  return SpreadAttr::get(dim.getContext(), dim, digits);
 }
 
 static LogicalResult refuseTwoClusters(Operation *op) {
@@ -461,6 +455,7 @@ struct ScheduleExtension
     declareGeneratedDialect<tile::TileDialect>();
     registerTransformOps<
 #define GET_OP_LIST
+#include "Dealer.h"
 #include "KGen/Schedule/ScheduleOps.cpp.inc"
         >();
   }

@@ -11,7 +11,6 @@ using namespace mlir::kgen;
 namespace {
 
 constexpr int64_t kLineBytes = 128;
-constexpr int64_t kWarp = 32;
 
 constexpr int64_t kSmallBlock = 128;
 constexpr int64_t kBlock = 256;

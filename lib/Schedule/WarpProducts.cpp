@@ -69,7 +69,8 @@ static FailureOr<Roles> findRoles(transform::MultiplyInWarpsOp step,
   return *all.front();
 }
 
-static tile::SpreadAttr getSpread(StringAttr dim, SmallVector<Digit> digits) {
+tile::SpreadAttr mlir::kgen::getSpread(StringAttr dim,
+                                       SmallVector<Digit> digits) {
   llvm::erase_if(digits, [](Digit digit) { return digit.size == 1; });
   return tile::SpreadAttr::get(dim.getContext(), dim, digits);
 }

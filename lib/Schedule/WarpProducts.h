@@ -19,6 +19,9 @@ LogicalResult layOutWarpProducts(transform::MultiplyInWarpsOp step,
                                  const NamedSizes &warps,
                                  const NamedSizes &vectors);
 
+/// Leaves out the digits of size 1.
+tile::SpreadAttr getSpread(StringAttr dim, SmallVector<tile::Digit> digits);
+
 } // namespace mlir::kgen
 
 #endif // KGEN_SCHEDULE_WARPPRODUCTS_H

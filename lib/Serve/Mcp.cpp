@@ -28,7 +28,7 @@ constexpr StringLiteral versionKey = "io.modelcontextprotocol/protocolVersion",
                         serverKey = "io.modelcontextprotocol/serverInfo";
 
 constexpr size_t mostCalls = 16, mostResultBytes = 96 << 10;
-constexpr int pollMilliseconds = 100;
+constexpr int inputPollMilliseconds = 100;
 
 namespace {
 enum Code {
@@ -267,7 +267,7 @@ void kgen::serveMcp(const ServeOptions &options) {
   std::array<char, 1 << 16> piece;
   while (!options.isEnding()) {
     pollfd watched{STDIN_FILENO, POLLIN, 0};
-    if (poll(&watched, 1, pollMilliseconds) <= 0)
+    if (poll(&watched, 1, inputPollMilliseconds) <= 0)
       continue;
     ssize_t count = read(STDIN_FILENO, piece.data(), piece.size());
     if (count <= 0)

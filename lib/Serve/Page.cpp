@@ -19,7 +19,7 @@ using namespace std::chrono_literals;
 
 constexpr ptrdiff_t mostCompilations = 3;
 constexpr auto longestCompilation = 120s;
-constexpr size_t tokenBytes = 16, mostErrorBytes = 16 << 10;
+constexpr size_t tokenBytes = 16, mostReasonBytes = 16 << 10;
 
 namespace {
 class Api {
@@ -46,7 +46,7 @@ static ApiResponse give(const json::Value &value, int status = 200) {
 }
 
 static ApiResponse refuse(int status, StringRef reason) {
-  return give(json::Object{{"error", makePrintable(reason, mostErrorBytes)}},
+  return give(json::Object{{"error", makePrintable(reason, mostReasonBytes)}},
               status);
 }
 

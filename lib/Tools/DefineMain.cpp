@@ -22,8 +22,8 @@ constexpr size_t mostTextBytes = 1 << 20;
 constexpr int64_t mostRounds = 100;
 
 namespace {
-struct Flags : CommonFlags {
-  Flags();
+struct DefineFlags : CommonFlags {
+  DefineFlags();
 
   cl::list<std::string> strayWords{cl::Positional, own};
   Flag<bool> search{"search", own, cl::desc("Only search")};
@@ -72,7 +72,7 @@ struct Flags : CommonFlags {
 
 class Tool {
 public:
-  explicit Tool(const Flags &flags);
+  explicit Tool(const DefineFlags &flags);
 
   Error run();
   /// Prints all that `run` has not, whether it failed or not.
@@ -87,14 +87,14 @@ private:
   Expected<std::vector<Hit>> askForReferences(const Found &found);
   void showHits();
 
-  const Flags &flags;
+  const DefineFlags &flags;
   Examiner examiner;
   Outcome outcome;
   bool hasShownHits = false;
 };
 } // namespace
 
-Flags::Flags() {
+DefineFlags::DefineFlags() {
   definition.setDescription("\"WORDS\" | - | DEFINITION.json | KERNEL.cu");
   definition.setNumOccurrencesFlag(cl::Optional);
   // A definition is the same for every target and schedule.
@@ -102,7 +102,7 @@ Flags::Flags() {
     unused->removeArgument();
 }
 
-static Error checkFlags(const Flags &flags) {
+static Error checkFlags(const DefineFlags &flags) {
   if (!flags.strayWords.empty())
     return badInput("the request must be one argument; put it in quotes: \"" +
                     flags.definition + " " + join(flags.strayWords, " ") +
@@ -121,7 +121,7 @@ static Error checkFlags(const Flags &flags) {
                            StringRef(flags.function).rsplit(':').first});
 }
 
-static SearchOptions getSearchOptions(const Flags &flags) {
+static SearchOptions getSearchOptions(const DefineFlags &flags) {
   return {.sources = {flags.sources.begin(), flags.sources.end()},
           .sourceList = flags.sourceList,
           .index = flags.index,
@@ -129,7 +129,7 @@ static SearchOptions getSearchOptions(const Flags &flags) {
           .ids = {flags.references.begin(), flags.references.end()}};
 }
 
-static ExamOptions getExamOptions(const Flags &flags) {
+static ExamOptions getExamOptions(const DefineFlags &flags) {
   constexpr StringLiteral devices[] = {"", "gpu", "cpu", "emulator"};
   return {.device = devices[static_cast<int>(flags.device.getValue())].str(),
           .axes = {flags.axes.begin(), flags.axes.end()},
@@ -156,7 +156,7 @@ static std::string readRequest(StringRef argument) {
   return decodeText(text.substr(0, std::cin.gcount()));
 }
 
-Tool::Tool(const Flags &flags)
+Tool::Tool(const DefineFlags &flags)
     : flags(flags), examiner(getExamOptions(flags)),
       outcome{.request = readRequest(flags.definition)} {}
 
@@ -315,7 +315,7 @@ int kgen_define_main(int argc, char **argv) {
   if (argc == 2 && argv[1] == examinerFlag)
     serveExaminer();
   cl::ResetCommandLineParser();
-  Flags flags;
+  DefineFlags flags;
   if (!flags.parse(argc, argv, "Finds or writes an operator's definition.\n"))
     return static_cast<int>(ErrorKind::BadInput);
   Tool tool(flags);

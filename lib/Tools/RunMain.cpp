@@ -25,7 +25,7 @@ constexpr StringLiteral toolName = "kgen-run";
 constexpr unsigned mostMultiprocessors = 1024;
 
 namespace {
-struct Flags : CommonFlags {
+struct RunFlags : CommonFlags {
   cl::opt<std::string> outputs{"outputs", own, cl::value_desc("file"),
                                cl::desc("Write the outputs as safetensors")};
   cl::opt<std::string> intrinsics{
@@ -62,12 +62,12 @@ struct Flags : CommonFlags {
 };
 } // namespace
 
-static bool makesRing(const Flags &flags) {
+static bool makesRing(const RunFlags &flags) {
   return flags.ring || flags.emit == "ring" || flags.emit == "header";
 }
 
 /// Refuses a flag that would be ignored.
-static Error checkFlags(const Flags &flags) {
+static Error checkFlags(const RunFlags &flags) {
   bool emits = flags.emit.getNumOccurrences();
   if (flags.emitPath.getNumOccurrences() && !emits)
     return badInput("-o needs --emit; results are written by --outputs");
@@ -93,7 +93,7 @@ static Error checkFlags(const Flags &flags) {
   return Error::success();
 }
 
-static Error checkAcceleratorFlags(const Flags &flags, bool isAccelerator) {
+static Error checkAcceleratorFlags(const RunFlags &flags, bool isAccelerator) {
   bool runs = !flags.explain && !flags.emit.getNumOccurrences();
   if (!flags.intrinsics.empty() && !(isAccelerator && runs))
     return badInput("--intrinsics needs an accelerator's file as --target, and "
@@ -112,7 +112,7 @@ static Error checkAcceleratorFlags(const Flags &flags, bool isAccelerator) {
 }
 
 static Expected<std::unique_ptr<Device>>
-openDevice(const Flags &flags, const std::optional<Target> &target) {
+openDevice(const RunFlags &flags, const std::optional<Target> &target) {
   if (flags.device == DeviceKind::Emulator)
     return std::make_unique<Emulator>(
         EmulatorOptions{.multiprocessors = flags.sms, .seed = flags.seed});
@@ -128,7 +128,7 @@ openDevice(const Flags &flags, const std::optional<Target> &target) {
 
 /// Without a device, the target keeps its own count of multiprocessors.
 static Expected<CompileOptions> getCompileOptions(ModuleOp definition,
-                                                  const Flags &flags,
+                                                  const RunFlags &flags,
                                                   std::optional<Target> target,
                                                   const Device *device) {
   CompileOptions options;
@@ -154,7 +154,7 @@ static Expected<CompileOptions> getCompileOptions(ModuleOp definition,
 /// The options for compiling alone, where code for a GPU that is not here is
 /// for the tuned target.
 static Expected<CompileOptions> getOfflineOptions(ModuleOp definition,
-                                                  const Flags &flags,
+                                                  const RunFlags &flags,
                                                   std::optional<Target> target,
                                                   bool needsGpu) {
   needsGpu |= flags.device == DeviceKind::Gpu || makesRing(flags);
@@ -167,7 +167,7 @@ static Expected<CompileOptions> getOfflineOptions(ModuleOp definition,
                 : getCompileOptions(definition, flags, fallback, nullptr);
 }
 
-static Error explain(ModuleOp definition, const Flags &flags,
+static Error explain(ModuleOp definition, const RunFlags &flags,
                      std::optional<Target> target) {
   Expected<CompileOptions> options =
       getOfflineOptions(definition, flags, target, /*needsGpu=*/false);
@@ -183,7 +183,7 @@ static Error explain(ModuleOp definition, const Flags &flags,
   return Error::success();
 }
 
-static Error writeEmitted(const Flags &flags, Expected<std::string> code) {
+static Error writeEmitted(const RunFlags &flags, Expected<std::string> code) {
   if (!code)
     return code.takeError();
   if (flags.emitPath != "-")
@@ -194,7 +194,7 @@ static Error writeEmitted(const Flags &flags, Expected<std::string> code) {
   return Error::success();
 }
 
-static Error emit(ModuleOp definition, const Flags &flags,
+static Error emit(ModuleOp definition, const RunFlags &flags,
                   std::optional<Target> target) {
   if (flags.emit == "c") {
     Expected<CompileOptions> options =
@@ -223,7 +223,7 @@ static Error emit(ModuleOp definition, const Flags &flags,
   return writeEmitted(flags, mlir::kgen::emit(definition, *artifact, *options));
 }
 
-static Error runAndReport(ModuleOp definition, const Flags &flags,
+static Error runAndReport(ModuleOp definition, const RunFlags &flags,
                           const std::optional<Target> &target,
                           const std::optional<SafetensorsFile> &data,
                           Device &device, raw_ostream &report) {
@@ -247,7 +247,10 @@ static Error runAndReport(ModuleOp definition, const Flags &flags,
           : runJob(definition, device, options);
   if (!result)
     return result.takeError();
-  (flags.json ? printJsonReport : printReport)(*result, report);
+  if (flags.json)
+    printJsonReport(*result, report);
+  else
+    printReport(*result, report);
   report.flush();
   if (flags.outputs.getNumOccurrences() && !result->outputs.empty())
     if (Error error =
@@ -257,7 +260,7 @@ static Error runAndReport(ModuleOp definition, const Flags &flags,
                                            : Error::success();
 }
 
-static Error run(const Flags &flags) {
+static Error run(const RunFlags &flags) {
   if (Error error = checkFlags(flags))
     return error;
   Expected<std::optional<Target>> target = flags.getTarget();
@@ -288,7 +291,7 @@ static Error run(const Flags &flags) {
 int kgen_run_main(int argc, char **argv) {
   // LLVM registers hundreds of options of its own, which are not for users.
   cl::ResetCommandLineParser();
-  Flags flags;
+  RunFlags flags;
   if (!flags.parse(argc, argv,
                    "Compiles an operator, checks it and times it.\n"))
     return static_cast<int>(ErrorKind::BadInput);

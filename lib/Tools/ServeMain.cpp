@@ -22,7 +22,7 @@ constexpr unsigned usualPort = 8754, lastPort = 65535;
 static std::atomic<bool> isEnding;
 
 namespace {
-struct Flags {
+struct ServeFlags {
   cl::OptionCategory category{"Options"};
   cl::cat own{category};
 
@@ -81,7 +81,7 @@ static std::vector<std::string> getModelFlags(const ModelOptions &model) {
           "--replay=" + model.replay};
 }
 
-static ServeOptions getOptions(const Flags &flags) {
+static ServeOptions getOptions(const ServeFlags &flags) {
   const ModelOptions &model = flags.model.getOptions();
   ServeOptions options{.modelName =
                            model.replay.empty() ? model.name : "replay",
@@ -96,7 +96,7 @@ static ServeOptions getOptions(const Flags &flags) {
   return options;
 }
 
-static std::string getHistoryFolder(const Flags &flags) {
+static std::string getHistoryFolder(const ServeFlags &flags) {
   if (!flags.history.empty())
     return flags.history == "none" ? "" : flags.history.getValue();
   SmallString<128> path(sys::Process::GetEnv("XDG_STATE_HOME").value_or(""));
@@ -105,7 +105,7 @@ static std::string getHistoryFolder(const Flags &flags) {
   return path.empty() ? "" : (path + "/kgen/history").str();
 }
 
-static Error run(const Flags &flags) {
+static Error run(const ServeFlags &flags) {
   const ModelOptions &model = flags.model.getOptions();
   if (flags.mcp && (flags.port.getNumOccurrences() || !flags.history.empty() ||
                     flags.rounds.getNumOccurrences() || model.namesModel()))
@@ -126,7 +126,7 @@ static Error run(const Flags &flags) {
 
 int kgen_serve_main(int argc, char **argv) {
   cl::ResetCommandLineParser();
-  Flags flags;
+  ServeFlags flags;
   cl::HideUnrelatedOptions(flags.category);
   cl::SetVersionPrinter(mlir::kgen::printVersion);
   if (!cl::ParseCommandLineOptions(

@@ -21,7 +21,7 @@ constexpr int interruptedStatus = 128 + SIGINT;
 static std::atomic<bool> isInterrupted;
 
 namespace {
-struct Flags : CommonFlags {
+struct TuneFlags : CommonFlags {
   ModelFlags model{category};
   CudaFlags cuda{category, /*tunes=*/true};
   Flag<std::string> strategy{
@@ -67,7 +67,7 @@ struct Flags : CommonFlags {
 };
 } // namespace
 
-static Error checkStage(const Flags &flags) {
+static Error checkStage(const TuneFlags &flags) {
   using mlir::kgen::Artifact;
   Expected<Artifact> stage = mlir::kgen::parseArtifact(flags.emit);
   if (!stage)
@@ -81,7 +81,7 @@ static Error checkStage(const Flags &flags) {
   return Error::success();
 }
 
-static Error checkFlags(const Flags &flags) {
+static Error checkFlags(const TuneFlags &flags) {
   if (flags.device == DeviceKind::Emulator)
     return badInput("the emulator has no times to tune for");
   if (flags.emit.getNumOccurrences() && flags.emitPath.empty())
@@ -105,7 +105,7 @@ static Error checkFlags(const Flags &flags) {
   return checkStage(flags);
 }
 
-static Expected<TuneOptions> getOptions(const Flags &flags,
+static Expected<TuneOptions> getOptions(const TuneFlags &flags,
                                         const Exchange &exchange) {
   TuneOptions options{.device = flags.device == DeviceKind::Gpu   ? "gpu"
                                 : flags.device == DeviceKind::Cpu ? "cpu"
@@ -136,10 +136,9 @@ static Expected<TuneOptions> getOptions(const Flags &flags,
   return options;
 }
 
-static Expected<TuneResult> runTuner(ModuleOp definition, const Flags &flags,
-                                     const Exchange &exchange,
-                                     const TuneOptions &options,
-                                     ChatModel *model) {
+static Expected<TuneResult>
+runTuner(ModuleOp definition, const TuneFlags &flags, const Exchange &exchange,
+         const TuneOptions &options, ChatModel *model) {
   if (!flags.measure.empty())
     return tune(definition, *createListStrategy(exchange.getProposals()),
                 options);
@@ -158,7 +157,7 @@ static Expected<TuneResult> runTuner(ModuleOp definition, const Flags &flags,
 }
 
 static Error writeKernel(ModuleOp definition, const TuneResult &result,
-                         const Flags &flags) {
+                         const TuneFlags &flags) {
   mlir::kgen::CompileOptions options;
   options.target = result.target;
   options.schedule = result.best.schedule;
@@ -170,7 +169,7 @@ static Error writeKernel(ModuleOp definition, const TuneResult &result,
 }
 
 template <typename Result>
-static void report(const Result &result, const Flags &flags) {
+static void report(const Result &result, const TuneFlags &flags) {
   if (flags.json)
     outs() << formatv("{0:2}\n", toJSON(result));
   else
@@ -178,7 +177,7 @@ static void report(const Result &result, const Flags &flags) {
   outs().flush();
 }
 
-static Error writeKernel(const TunedKernel &result, const Flags &flags) {
+static Error writeKernel(const TunedKernel &result, const TuneFlags &flags) {
   if (result.origin == "source") {
     if (flags.emit.getNumOccurrences() && flags.emit != "cuda")
       return badInput("a kernel that is tuned as source has no --emit " +
@@ -194,7 +193,7 @@ static Error writeKernel(const TunedKernel &result, const Flags &flags) {
   return writeKernel(*definition, result.tuning, flags);
 }
 
-static Error runOnCuda(const Flags &flags) {
+static Error runOnCuda(const TuneFlags &flags) {
   if (!flags.propose.empty() || !flags.measure.empty())
     return badInput(
         "--propose and --measure need a definition, which kgen-define lifts");
@@ -220,7 +219,7 @@ static Error runOnCuda(const Flags &flags) {
                                 : writeKernel(*result, flags);
 }
 
-static Error run(const Flags &flags) {
+static Error run(const TuneFlags &flags) {
   if (Error error = checkFlags(flags))
     return error;
   if (isCudaFile(flags.definition))
@@ -263,7 +262,7 @@ int kgen_tune_main(int argc, char **argv) {
   if (argc == 2 && argv[1] == lifterFlag)
     serveLifter();
   cl::ResetCommandLineParser();
-  Flags flags;
+  TuneFlags flags;
   flags.definition.setDescription("DEFINITION.json | MODULE.mlir | KERNEL.cu");
   flags.schedule.setDescription("Try this schedule first");
   if (!flags.parse(argc, argv, "Looks for an operator's fastest schedule.\n"))

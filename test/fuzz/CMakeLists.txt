@@ -9,11 +9,12 @@ function(kgen_add_fuzzer name main)
   add_executable(${name} ${main} ${instrumented})
   add_dependencies(${name} KGenGenerated)
   target_compile_options(${name} PRIVATE ${flags} -gline-tables-only)
-  target_link_options(${name} PRIVATE ${flags})
+  # An archive's member may hold a whole folder. The instrumented files come first, and win.
+  target_link_options(${name} PRIVATE ${flags} LINKER:--allow-multiple-definition)
   target_link_libraries(${name} PRIVATE
     KGenArchive nlohmann_json::nlohmann_json ${KGEN_UPSTREAM_LIBRARIES})
   set_target_properties(${name} PROPERTIES
-    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz EXPORT_COMPILE_COMMANDS OFF)
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fuzz EXPORT_COMPILE_COMMANDS OFF UNITY_BUILD OFF)
 endfunction()
 
 kgen_add_fuzzer(fuzz-definition DefinitionFuzzer.cpp Frontend/*.cpp

@@ -12,4 +12,5 @@ add_dependencies(KGenTestObjects KGenGenerated)
 add_executable(kgen-unit-tests)
 target_link_libraries(kgen-unit-tests PRIVATE
   KGenTestObjects KGenObjects GTest::gtest_main ${KGEN_UPSTREAM_LIBRARIES})
+set_target_properties(KGenTestObjects PROPERTIES UNITY_BUILD OFF)
 set_target_properties(kgen-unit-tests PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/test)

@@ -17,7 +17,7 @@ using llvm::formatv;
 static_assert(offsetof(RingControl, leave) == 0 &&
               offsetof(RingControl, left) == 128);
 
-constexpr StringLiteral kLauncher = R"(
+constexpr StringLiteral kRingLauncher = R"(
 /* Each word holds the number of a launch. */
 struct ${ring}_control {
   alignas(128) uint64_t leave; /* The host asks that one to leave. */
@@ -252,7 +252,7 @@ std::string RingLauncher::print(int64_t leastBlocks) {
   const std::string &prefix = program.prefix;
   std::string self = ring + " *ring";
   return fillIn(
-      kLauncher,
+      kRingLauncher,
       {{"prefix", prefix},
        {"ring", ring},
        {"fields", fields},

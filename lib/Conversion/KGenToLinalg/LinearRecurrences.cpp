@@ -244,8 +244,8 @@ static SmallVector<Value> buildStep(KernelBuilder &builder, const Form &form,
   return map;
 }
 
-Value kgen::tryBuildLinearRecurrence(KernelBuilder &builder,
-                                     const RecurrenceTerms &terms) {
+Value mlir::kgen::tryBuildLinearRecurrence(KernelBuilder &builder,
+                                           const RecurrenceTerms &terms) {
   Value element = terms.body.back().getOperand(0);
   Type stored = element.getType(), type = getComputeType(stored);
 

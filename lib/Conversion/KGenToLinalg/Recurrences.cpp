@@ -11,16 +11,16 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
-Type kgen::getComputeType(Type type) {
+Type mlir::kgen::getComputeType(Type type) {
   Builder builder(type.getContext());
   if (type.isFloat())
     return type.isF64() ? type : builder.getF32Type();
   return type.isInteger(1) ? type : builder.getI64Type();
 }
 
-Value kgen::scanFromZeros(KernelBuilder &builder, Value step,
-                          ArrayRef<Value> state, bool isSerial,
-                          KernelBuilder::MergeFn merge) {
+Value mlir::kgen::scanFromZeros(KernelBuilder &builder, Value step,
+                                ArrayRef<Value> state, bool isSerial,
+                                KernelBuilder::MergeFn merge) {
   StringAttr dim = getDims(step).front();
   SmallVector<Value> like(state), inputs, inits;
   like.push_back(step);
@@ -100,8 +100,8 @@ static Value buildSerial(KernelBuilder &builder, const RecurrenceTerms &terms) {
                          element.getType());
 }
 
-Value kgen::buildRecurrence(KernelBuilder &builder,
-                            const RecurrenceTerms &terms) {
+Value mlir::kgen::buildRecurrence(KernelBuilder &builder,
+                                  const RecurrenceTerms &terms) {
   Value element = terms.body.back().getOperand(0);
   if (!terms.recurrence.feeds(element))
     return terms.lookup(element);

@@ -36,8 +36,8 @@ static void dropOverhang(KernelBuilder &builder, Value index,
                            builder.getConstant(builder.getI64Type(), -1));
 }
 
-void kgen::buildScatter(KernelBuilder &builder, ScatterOp scatter,
-                        SentElements sent, Value old, Value destination) {
+void mlir::kgen::buildScatter(KernelBuilder &builder, ScatterOp scatter,
+                              SentElements sent, Value old, Value destination) {
   for (auto [index, iota] : llvm::zip_equal(
            scatter.getStatement().getBody()->getArguments(), sent.indices))
     if (!isClipped(scatter, index))

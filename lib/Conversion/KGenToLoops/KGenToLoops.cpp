@@ -282,7 +282,7 @@ static void convert(StatementOp statement, StringRef name, bool isGpu) {
 
 namespace {
 struct ConvertKGenToLoopsPass
-    : kgen::impl::ConvertKGenToLoopsBase<ConvertKGenToLoopsPass> {
+    : mlir::kgen::impl::ConvertKGenToLoopsBase<ConvertKGenToLoopsPass> {
   using Base::Base;
 
   void runOnOperation() override {

@@ -192,7 +192,7 @@ static void allowContraction(arith::ArithFastMathInterface op) {
 namespace {
 
 struct ApproximateMathPass
-    : kgen::impl::ApproximateMathPassBase<ApproximateMathPass> {
+    : mlir::kgen::impl::ApproximateMathPassBase<ApproximateMathPass> {
   using Base::Base;
 
   void runOnOperation() override {

@@ -50,7 +50,7 @@ static LLVM::LLVMFuncOp declare(SymbolTable &symbols, StringRef name,
 namespace {
 
 struct CallMathLibraryPass
-    : kgen::impl::CallMathLibraryPassBase<CallMathLibraryPass> {
+    : mlir::kgen::impl::CallMathLibraryPassBase<CallMathLibraryPass> {
   using Base::Base;
 
   void runOnOperation() override {

@@ -57,7 +57,7 @@ static RewritePatternSet collectPatterns(const LLVMTypeConverter &types) {
 namespace {
 
 struct ConvertKernelsToLLVMPass
-    : kgen::impl::ConvertKernelsToLLVMPassBase<ConvertKernelsToLLVMPass> {
+    : mlir::kgen::impl::ConvertKernelsToLLVMPassBase<ConvertKernelsToLLVMPass> {
   void runOnOperation() override {
     ModuleOp module = getOperation();
     erasePlan(module);

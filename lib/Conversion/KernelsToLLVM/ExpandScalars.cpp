@@ -263,7 +263,7 @@ static void bypassTFloat32(ConvertOp op) {
 namespace {
 
 struct ExpandScalarsPass
-    : kgen::impl::ExpandScalarsPassBase<ExpandScalarsPass> {
+    : mlir::kgen::impl::ExpandScalarsPassBase<ExpandScalarsPass> {
   using Base::Base;
 
   void runOnOperation() override {

@@ -26,8 +26,8 @@ static std::array<Number, 2> multiply(Number word, int64_t factor) {
                factor);
 }
 
-Value kgen::buildUniform(ImplicitLocOpBuilder &builder, Value seed,
-                         Value counter, Type element) {
+Value mlir::kgen::buildUniform(ImplicitLocOpBuilder &builder, Value seed,
+                               Value counter, Type element) {
   Number number(builder, counter);
   std::array<Number, 2> key = split(Number(builder, seed));
   // Four neighbours share all the rounds, wherever LLVM can tell that they are.

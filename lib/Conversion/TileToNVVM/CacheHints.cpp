@@ -1,13 +1,12 @@
 // Accesses that tell the caches what to keep.
 
 #include "Operands.h"
+#include "Widths.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
-
-constexpr int64_t kVectorWords = 4;
 
 Value tile::loadOnceIf(Value condition, VectorType type, Value address,
                        Thread &thread) {

@@ -10,6 +10,7 @@
 #include "KGen/Conversion/Bits.h"
 #include "Lowerings.h"
 #include "Operands.h"
+#include "Widths.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
@@ -17,7 +18,6 @@ using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
 constexpr int64_t kBuffers = 2;
-constexpr int64_t kBarrierBytes = 8;
 
 /// No block may be sent to before it has started and set its mbarriers up. The
 /// wait for that comes as late as it can, by when the loads have hidden it.

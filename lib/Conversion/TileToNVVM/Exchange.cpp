@@ -2,6 +2,7 @@
 // by up to 64 columns at a time.
 
 #include "Lowerings.h"
+#include "Widths.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include <numeric>
@@ -10,7 +11,7 @@ using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
-constexpr int64_t kWarpRows = 16, kElementBytes = 2;
+constexpr int64_t kElementBytes = 2;
 constexpr int64_t kBufferBytes = kStagingBytesPerWarp / 2;
 
 namespace {

@@ -2,6 +2,7 @@
 // stored in the order of its registers, and each warp has a flag of its own.
 
 #include "Lowerings.h"
+#include "Widths.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
@@ -14,7 +15,6 @@ using namespace mlir::kgen::tile;
 constexpr int64_t kRaised = 0x5D1E'93A7'C40B'68F3;
 
 constexpr int64_t kVector = 4;
-constexpr int64_t kVectorBytes = 16;
 constexpr StringLiteral kScope = "device";
 
 /// The element `index` of a row of a matrix in global memory.

@@ -2,6 +2,7 @@
 
 #include "KGen/Conversion/Bits.h"
 #include "KGen/Dialect/KGen/IR/ScalarOps.h"
+#include "Widths.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include "mlir/Dialect/Math/IR/Math.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
@@ -10,7 +11,7 @@ using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
-constexpr unsigned kWordBits = 32, kHalfBits = 16, kByteBits = 8;
+constexpr unsigned kHalfBits = 16, kByteBits = 8;
 
 /// Consecutive bits within one word of `source`.
 struct PairConverter::Field {

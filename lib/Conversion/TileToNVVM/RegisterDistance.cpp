@@ -16,7 +16,7 @@ static std::optional<int64_t> keepSmall(int64_t number) {
 }
 
 /// Narrowing casts are made only where the value provably fits.
-static Value skipCopies(Value value) {
+Value tile::skipCopies(Value value) {
   while (isa_and_nonnull<BroadcastOp, arith::ExtSIOp, arith::TruncIOp>(
       value.getDefiningOp()))
     value = value.getDefiningOp()->getOperand(0);

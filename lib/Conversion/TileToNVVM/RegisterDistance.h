@@ -9,6 +9,9 @@
 
 namespace mlir::kgen::tile {
 
+/// Looks through broadcasts, and changes of an integer's width.
+Value skipCopies(Value value);
+
 /// By how much an integer tile is greater in the register `index` than in the
 /// first, if that is small and the same in every thread.
 std::optional<int64_t> findDistance(Value tile, const RegisterIndex &index);

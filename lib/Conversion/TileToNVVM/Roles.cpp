@@ -1,13 +1,13 @@
 #include "Roles.h"
 
 #include "KGen/Dialect/KGen/IR/KernelOps.h"
+#include "Widths.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
-constexpr int64_t kBarrierBytes = 8;
 constexpr int64_t kSwizzleBytes =
     SharedType::kSwizzleLines * SharedType::kLineBytes;
 

@@ -3,14 +3,13 @@
 // all the others have finished with the buffer of the time before last.
 
 #include "Lowerings.h"
+#include "Widths.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
-
-constexpr int64_t kVectorBytes = 16;
 
 namespace {
 

@@ -11,15 +11,13 @@
 #include "KGen/Conversion/Bits.h"
 #include "Operands.h"
 #include "RaggedRow.h"
+#include "Widths.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 using arith::CmpIPredicate;
-
-constexpr int64_t kVectorBytes = 16, kWordBytes = 4, kWordBits = 32;
-constexpr int64_t kVectorWords = kVectorBytes / kWordBytes;
 
 namespace {
 

@@ -3,13 +3,12 @@
 #include "KGen/Conversion/Addressing.h"
 #include "KGen/Conversion/Bits.h"
 #include "Lowerings.h"
+#include "Widths.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
-
-constexpr int64_t kLineBytes = SharedType::kLineBytes;
 
 Integer tile::swizzle(Integer line, Integer byte, int64_t lineBytes) {
   Integer flip = line / (kLineBytes / lineBytes) % (lineBytes / kPieceBytes);

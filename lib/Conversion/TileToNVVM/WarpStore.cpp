@@ -4,6 +4,7 @@
 #include "KGen/Conversion/Addressing.h"
 #include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Lowerings.h"
+#include "Widths.h"
 #include "mlir/Dialect/LLVMIR/NVVMDialect.h"
 #include <numeric>
 
@@ -11,9 +12,6 @@ using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
 
-constexpr int64_t kLineBytes = SharedType::kLineBytes;
-/// The rows of an accumulator's slab that one warp holds.
-constexpr int64_t kWarpRows = 16;
 constexpr int64_t kWarps = kWarpgroupSize / kWarpSize;
 
 namespace {

@@ -10,14 +10,14 @@
 #include "KGen/Dialect/KGen/Utils/Strides.h"
 #include "Lowerings.h"
 #include "RaggedRow.h"
+#include "RegisterDistance.h"
+#include "Widths.h"
 #include "mlir/Dialect/Vector/IR/VectorOps.h"
 #include <numeric>
 
 using namespace mlir;
 using namespace mlir::kgen;
 using namespace mlir::kgen::tile;
-
-constexpr int64_t kVectorBytes = 16;
 
 namespace {
 
@@ -54,14 +54,6 @@ private:
 };
 
 } // namespace
-
-/// Integers are narrowed only where that changes no value.
-static Value skipCopies(Value value) {
-  while (isa_and_nonnull<BroadcastOp, arith::ExtSIOp, arith::TruncIOp>(
-      value.getDefiningOp()))
-    value = value.getDefiningOp()->getOperand(0);
-  return value;
-}
 
 static tile::IotaOp getIota(Value term) {
   return term.getDefiningOp<tile::IotaOp>();

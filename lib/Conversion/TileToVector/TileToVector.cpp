@@ -210,7 +210,7 @@ private:
 };
 
 struct ConvertTileToVectorPass
-    : kgen::impl::ConvertTileToVectorPassBase<ConvertTileToVectorPass> {
+    : mlir::kgen::impl::ConvertTileToVectorPassBase<ConvertTileToVectorPass> {
   void runOnOperation() override {
     for (KernelOp kernel :
          llvm::make_early_inc_range(getOperation().getOps<KernelOp>())) {

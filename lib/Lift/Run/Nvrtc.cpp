@@ -56,8 +56,8 @@ static Expected<Nvrtc> loadNvrtc() {
 }
 
 /// Of the toolkit's headers, those for the host are of no use to NVRTC.
-static std::string writeProgram(const Kernel &kernel,
-                                const std::string &headers) {
+static std::string writeDeviceProgram(const Kernel &kernel,
+                                      const std::string &headers) {
   std::string text;
   // libclang knew these types without their headers.
   for (auto [word, header] :
@@ -84,7 +84,8 @@ Expected<ForeignKernel> compileForGpu(const Kernel &kernel, GpuDevice &device) {
   if (!headers)
     return headers.takeError();
   Program program = nullptr;
-  if (nvrtc->CreateProgram(&program, writeProgram(kernel, *headers).c_str(),
+  if (nvrtc->CreateProgram(&program,
+                           writeDeviceProgram(kernel, *headers).c_str(),
                            "kernel.cu", 0, nullptr, nullptr))
     return missing("NVRTC cannot start");
   scope_exit destroy([&] { nvrtc->DestroyProgram(&program); });

@@ -33,7 +33,7 @@ static bool onlyRearranges(StatementOp statement) {
 }
 
 /// Whether `load` is the only reader of its source, and reads no element twice.
-static bool readsOnce(kgen::LoadOp load) {
+static bool readsOnce(mlir::kgen::LoadOp load) {
   SmallVector<Value> subscripts = load.getSubscripts();
   SmallVector<Value> indices = getIndicesAround(load);
   return load.getSource().hasOneUse() &&
@@ -52,7 +52,7 @@ static bool canMove(StatementOp statement) {
          !statement.walk(findOverwritten).wasInterrupted();
 }
 
-static void inlineSource(kgen::LoadOp load) {
+static void inlineSource(mlir::kgen::LoadOp load) {
   auto source = load.getSource().getDefiningOp<StatementOp>();
   if (!source || !staysInside(load) ||
       !(readsOnce(load) || onlyRearranges(source)) || !canMove(source))

@@ -157,7 +157,8 @@ void Legalizer::emitCall(Part piece, const Route &route) {
                        piece.valid, piece.buffer, piece.at, piece.extents,
                        emit.getStringAttr(route.dma->name));
   };
-  piece.direction == Direction::Load ? create(LoadOp()) : create(StoreOp());
+  piece.direction == Direction::Load ? create(accel::LoadOp())
+                                     : create(accel::StoreOp());
 }
 
 /// Takes away one difficulty after another, until there is a route.
@@ -269,7 +270,7 @@ static LogicalResult legalize(KernelOp kernel, const Accelerator &target) {
   WalkResult result = kernel.walk([&](Operation *op) -> WalkResult {
     if (auto load = dyn_cast<accel::LoadOp>(op))
       return legalize(load, Direction::Load, target, staging);
-    if (auto store = dyn_cast<StoreOp>(op))
+    if (auto store = dyn_cast<accel::StoreOp>(op))
       return legalize(store, Direction::Store, target, staging);
     return success();
   });

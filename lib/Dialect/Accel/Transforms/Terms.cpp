@@ -128,7 +128,7 @@ static bool isInside(Value subscript, int64_t size, int64_t margin = 0) {
   return least >= -margin && greatest < size + margin;
 }
 
-bool accel::staysInside(kgen::LoadOp load) {
+bool accel::staysInside(mlir::kgen::LoadOp load) {
   return llvm::all_of_zip(
       load.getSubscripts(), load.getSource().getType().getShape(),
       [](Value subscript, int64_t size) { return isInside(subscript, size); });
@@ -215,7 +215,7 @@ bool SumOfQuotients::copyTo(LinearIndex &linear) const {
 std::optional<StridedRead> StridedRead::match(Value value) {
   // Far more than any padding, and far from an overflow.
   constexpr int64_t longestOverhang = 1 << 16;
-  auto load = value.getDefiningOp<kgen::LoadOp>();
+  auto load = value.getDefiningOp<mlir::kgen::LoadOp>();
   if (!load)
     return std::nullopt;
   StridedRead read;

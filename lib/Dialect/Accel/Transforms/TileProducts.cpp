@@ -114,7 +114,8 @@ void Tiler::transfer(Role role, const Place &place, Value tensor,
 
 void Tiler::startAccumulator(const Place &place) {
   if (contraction.addend)
-    return transfer<LoadOp>(C, place, op.getAddend(), *contraction.addend);
+    return transfer<accel::LoadOp>(C, place, op.getAddend(),
+                                   *contraction.addend);
   Value buffer = place.operands[C].buffer, zero = emit.constant(0);
   ArrayRef<int64_t> shape = cast<MemRefType>(buffer.getType()).getShape();
   if (matrix.start == Start::Clear)
@@ -122,8 +123,8 @@ void Tiler::startAccumulator(const Place &place) {
                     zero, shape[0]);
   // A load of nothing but padding gives zeros.
   if (matrix.start == Start::Load)
-    LoadOp::create(emit, op.getC(), zero, Extents{}, Extents{}, buffer, zero,
-                   shape, nullptr);
+    accel::LoadOp::create(emit, op.getC(), zero, Extents{}, Extents{}, buffer,
+                          zero, shape, nullptr);
 }
 
 /// `corner` is the tile's place in its block, along each `Dim`.
@@ -171,8 +172,8 @@ void Tiler::emitLevel(unsigned depth, Place place) {
   for (Role role : {A, B})
     if (blocking.getDepth(contraction, role) == depth) {
       place.operands[role] = createPanels(role, place);
-      transfer<LoadOp>(role, place, role == A ? op.getA() : op.getB(),
-                       contraction.views[role]);
+      transfer<accel::LoadOp>(role, place, role == A ? op.getA() : op.getB(),
+                              contraction.views[role]);
     }
   if (depth == blocking.order.size())
     return multiply(place);
@@ -192,7 +193,7 @@ void Tiler::emitLevel(unsigned depth, Place place) {
       emitLevel(depth + 1, std::move(inner));
     });
   if (enclosesSums)
-    transfer<StoreOp>(C, place, op.getC(), contraction.views[C]);
+    transfer<accel::StoreOp>(C, place, op.getC(), contraction.views[C]);
 }
 
 static LogicalResult checkIntrinsic(ProductOp op,

@@ -10,7 +10,7 @@ using arith::AtomicRMWKind;
 #define GET_OP_CLASSES
 #include "KGen/Dialect/KGen/IR/DependentOps.cpp.inc"
 
-ScatterOp kgen::getScatter(StatementOp statement) {
+ScatterOp mlir::kgen::getScatter(StatementOp statement) {
   for (Operation *user : statement->getUsers())
     if (auto scatter = dyn_cast<ScatterOp>(user);
         scatter && scatter.getSource() == statement.getResult())
@@ -18,12 +18,12 @@ ScatterOp kgen::getScatter(StatementOp statement) {
   return nullptr;
 }
 
-bool kgen::hasRecurrence(Operation *op) {
+bool mlir::kgen::hasRecurrence(Operation *op) {
   return op->walk([](EarlierOp) { return WalkResult::interrupt(); })
       .wasInterrupted();
 }
 
-bool kgen::hasDependentElements(OperatorOp op) {
+bool mlir::kgen::hasDependentElements(OperatorOp op) {
   return !op.getOps<ScatterOp>().empty() || hasRecurrence(op);
 }
 

@@ -16,7 +16,7 @@ void KGenDialect::registerProgramOps() {
       >();
 }
 
-ValueRange kgen::getTensorSizes(Value tensor) {
+ValueRange mlir::kgen::getTensorSizes(Value tensor) {
   auto result = cast<OpResult>(tensor);
   return TypeSwitch<Operation *, ValueRange>(result.getOwner())
       .Case<AllocOp, InputOp, StatementOp>(

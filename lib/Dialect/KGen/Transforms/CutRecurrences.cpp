@@ -22,9 +22,10 @@ using namespace mlir::kgen;
 
 namespace {
 
-class Cutter {
+class RecurrenceCutter {
 public:
-  Cutter(StatementOp statement, const Recurrence &recurrence, int64_t length)
+  RecurrenceCutter(StatementOp statement, const Recurrence &recurrence,
+                   int64_t length)
       : statement(statement), recurrence(recurrence), builder(statement),
         type(statement.getType().getElementType()),
         position(recurrence.getStep().getArgNumber()), length(length) {}
@@ -60,14 +61,14 @@ private:
 
 } // namespace
 
-Value Cutter::readPrevious(ValueRange at, unsigned step) {
+Value RecurrenceCutter::readPrevious(ValueRange at, unsigned step) {
   SmallVector<Value> subscripts = at;
   subscripts[step] = builder.wrap(at[step]) - 1;
   return EarlierOp::create(builder, type, subscripts, at[step]);
 }
 
 /// Copies an op that earlier elements feed.
-Value Cutter::copyStep(Operation &op, Part part, IRMapping &values) {
+Value RecurrenceCutter::copyStep(Operation &op, Part part, IRMapping &values) {
   bool scales = isa<arith::MulFOp, arith::DivFOp, arith::NegFOp>(op);
   if (part == Part::Paths && scales)
     return values.lookup(
@@ -86,7 +87,7 @@ Value Cutter::copyStep(Operation &op, Part part, IRMapping &values) {
   return copy->getResult(0);
 }
 
-Value Cutter::buildLocal(Part part, ValueRange at) {
+Value RecurrenceCutter::buildLocal(Part part, ValueRange at) {
   Integer step = builder.wrap(at[position + 1]);
   SmallVector<Value> indices = at;
   indices.erase(indices.begin() + position);
@@ -110,7 +111,7 @@ Value Cutter::buildLocal(Part part, ValueRange at) {
 
 /// A gain may overflow while the elements are zero. If a factor itself is not
 /// finite, `own` shows that.
-Value Cutter::combine(ValueRange local, Value before) {
+Value RecurrenceCutter::combine(ValueRange local, Value before) {
   using arith::CmpFPredicate;
   Value factor = builder.load(gain, local);
   Value size = math::AbsFOp::create(builder, factor);
@@ -129,7 +130,7 @@ Value Cutter::combine(ValueRange local, Value before) {
   return arith::AddFOp::create(builder, builder.load(own, local), carried);
 }
 
-void Cutter::run() {
+void RecurrenceCutter::run() {
   StringRef name = statement.getName();
   IndexRanges whole = getIndexRanges(statement);
   IndexRange chunks{"chunk", (builder.wrap(whole[position].size) + (length - 1))
@@ -164,7 +165,7 @@ void Cutter::run() {
   statement.erase();
 }
 
-void kgen::cutRecurrenceIfFewLines(StatementOp statement) {
+void mlir::kgen::cutRecurrenceIfFewLines(StatementOp statement) {
   std::optional<Recurrence> recurrence = Recurrence::match(statement);
   Type type = statement.getType().getElementType();
   if (!recurrence || !recurrence->isScan() || recurrence->getOrder() != 1 ||
@@ -172,5 +173,5 @@ void kgen::cutRecurrenceIfFewLines(StatementOp statement) {
     return;
   if (int64_t length = chooseChunkLength(statement.getSizes(),
                                          recurrence->getStep().getArgNumber()))
-    Cutter(statement, *recurrence, length).run();
+    RecurrenceCutter(statement, *recurrence, length).run();
 }

@@ -76,7 +76,7 @@ static void addWidely(ScatterOp scatter) {
   scatter.erase();
 }
 
-void kgen::expandScatters(OperatorOp op, Shortcuts shortcuts) {
+void mlir::kgen::expandScatters(OperatorOp op, Shortcuts shortcuts) {
   bool hasChanged = false;
   for (ScatterOp scatter : llvm::to_vector(op.getOps<ScatterOp>())) {
     if (isDistinct(scatter))

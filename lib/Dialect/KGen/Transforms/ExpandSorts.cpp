@@ -175,7 +175,7 @@ void SortExpander::run(Shortcuts shortcuts) {
   op.erase();
 }
 
-void kgen::expandSorts(OperatorOp op, Shortcuts shortcuts) {
+void mlir::kgen::expandSorts(OperatorOp op, Shortcuts shortcuts) {
   auto sorts = llvm::to_vector(op.getOps<ArgSortOp>());
   for (ArgSortOp sort : sorts)
     SortExpander(sort).run(shortcuts);

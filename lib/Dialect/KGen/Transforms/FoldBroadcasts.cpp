@@ -15,7 +15,7 @@ namespace mlir::kgen {
 using namespace mlir;
 using namespace mlir::kgen;
 
-static void shrink(InputOp input, int64_t dim) {
+static void shrinkToOne(InputOp input, int64_t dim) {
   for (Operation *user : input->getUsers()) {
     auto load = cast<LoadOp>(user);
     ImplicitLocOpBuilder builder(load.getLoc(), load);
@@ -42,7 +42,7 @@ struct FoldBroadcasts
       });
       for (ViewOp view : views) {
         for (int64_t dim : view.getBroadcastAttr().asArrayRef())
-          shrink(view.getTensors().front().getDefiningOp<InputOp>(), dim);
+          shrinkToOne(view.getTensors().front().getDefiningOp<InputOp>(), dim);
         view.removeBroadcastAttr();
       }
       if (!views.empty())

@@ -222,7 +222,7 @@ static bool splitIfLong(ReduceOp reduce) {
 
 namespace {
 struct IsolateReductionsPass
-    : kgen::impl::IsolateReductionsBase<IsolateReductionsPass> {
+    : mlir::kgen::impl::IsolateReductionsBase<IsolateReductionsPass> {
   void runOnOperation() override {
     if (failed(checkRangesAreStatic(getOperation())))
       return signalPassFailure();

@@ -10,7 +10,7 @@ using namespace mlir::kgen;
 /// More than one tile of a product covers, so attention keeps its weights.
 constexpr double kLeastReuse = 512;
 /// A reduction with fewer terms ends about as soon as a kernel could start.
-constexpr double kLeastTerms = 1 << 20;
+constexpr double kTermsToStore = 1 << 20;
 
 /// The op that widens a rounded statement's element again, or null.
 static ConvertOp findWidening(StatementOp statement) {
@@ -29,7 +29,7 @@ static ConvertOp findWidening(StatementOp statement) {
 
 bool mlir::kgen::isReusedOperand(StatementOp statement) {
   double least = std::max(kLeastReuse * getExpectedCount(statement.getSizes()),
-                          kLeastTerms);
+                          kTermsToStore);
   return findWidening(statement) &&
          llvm::any_of(statement->getUsers(), [&](Operation *load) {
            auto reduction = load->getParentOfType<ReduceOp>();

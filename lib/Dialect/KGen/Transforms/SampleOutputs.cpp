@@ -72,7 +72,7 @@ static void shrink(BlockArgument index, InputOp positions,
       statement.getType().clone(getStaticRanges(statement)));
 }
 
-SmallVector<int64_t> kgen::sampleOutputs(OperatorOp op, int64_t limit) {
+SmallVector<int64_t> mlir::kgen::sampleOutputs(OperatorOp op, int64_t limit) {
   SampledIndices sampled = findSampledIndices(op, limit);
   if (sampled.empty())
     return {};
@@ -94,7 +94,8 @@ SmallVector<int64_t> kgen::sampleOutputs(OperatorOp op, int64_t limit) {
 }
 
 namespace {
-struct SampleOutputsPass : kgen::impl::SampleOutputsBase<SampleOutputsPass> {
+struct SampleOutputsPass
+    : mlir::kgen::impl::SampleOutputsBase<SampleOutputsPass> {
   using Base::Base;
 
   void runOnOperation() override {

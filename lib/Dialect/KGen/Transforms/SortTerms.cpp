@@ -263,7 +263,7 @@ void TermSorter::run() {
   statement.erase();
 }
 
-bool kgen::trySortTerms(ScatterOp scatter) {
+bool mlir::kgen::trySortTerms(ScatterOp scatter) {
   TermSorter sorter(scatter);
   if (!sorter.isWorthwhile())
     return false;

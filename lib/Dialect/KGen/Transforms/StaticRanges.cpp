@@ -13,7 +13,7 @@ static std::optional<int64_t> getConstantOrHint(Value size) {
   return getConstantIntValue(open ? open.getHint() : size);
 }
 
-LogicalResult kgen::checkRangesAreStatic(Operation *root) {
+LogicalResult mlir::kgen::checkRangesAreStatic(Operation *root) {
   WalkResult result = root->walk([](Operation *op) -> WalkResult {
     if (isa<StatementOp, ReduceOp>(op) &&
         !llvm::all_of(op->getOperands(), [](Value size) {
@@ -26,17 +26,17 @@ LogicalResult kgen::checkRangesAreStatic(Operation *root) {
   return failure(result.wasInterrupted());
 }
 
-int64_t kgen::getStaticRange(BlockArgument index) {
+int64_t mlir::kgen::getStaticRange(BlockArgument index) {
   Operation *owner = index.getOwner()->getParentOp();
   Value size = owner->getOperand(index.getArgNumber());
   return std::max<int64_t>(0, *getConstantOrHint(size));
 }
 
-SmallVector<int64_t> kgen::getStaticRanges(Operation *op) {
+SmallVector<int64_t> mlir::kgen::getStaticRanges(Operation *op) {
   return llvm::map_to_vector(op->getRegion(0).getArguments(), getStaticRange);
 }
 
-double kgen::countEvaluations(Block *block) {
+double mlir::kgen::countEvaluations(Block *block) {
   double count = 1;
   for (; block && isa<StatementOp, ReduceOp>(block->getParentOp());
        block = block->getParentOp()->getBlock())
@@ -45,8 +45,9 @@ double kgen::countEvaluations(Block *block) {
   return count;
 }
 
-SmallVector<Value> kgen::delinearize(OpBuilder &builder, Location loc,
-                                     Value flat, ArrayRef<int64_t> ranges) {
+SmallVector<Value> mlir::kgen::delinearize(OpBuilder &builder, Location loc,
+                                           Value flat,
+                                           ArrayRef<int64_t> ranges) {
   SmallVector<Value> indices(ranges.size(), flat);
   for (size_t dim = ranges.size(); dim-- > 1;) {
     Value size = arith::ConstantIntOp::create(builder, loc, ranges[dim], 64);

@@ -70,7 +70,7 @@ static void widenOutput(OutputOp output) {
 }
 
 namespace {
-struct WidenOutputsPass : kgen::impl::WidenOutputsBase<WidenOutputsPass> {
+struct WidenOutputsPass : mlir::kgen::impl::WidenOutputsBase<WidenOutputsPass> {
   void runOnOperation() override { getOperation().walk(widenOutput); }
 };
 } // namespace

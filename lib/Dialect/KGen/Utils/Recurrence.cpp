@@ -83,12 +83,12 @@ bool Recurrence::isLinear() const {
       [&](Operation &op) { return !feeds(op) || isLinear(op); });
 }
 
-bool kgen::needsPlainLoops(StatementOp statement) {
+bool mlir::kgen::needsPlainLoops(StatementOp statement) {
   std::optional<Recurrence> recurrence = Recurrence::match(statement);
   return recurrence && !recurrence->isScan();
 }
 
-bool kgen::isRecurrent(Operation *op) {
+bool mlir::kgen::isRecurrent(Operation *op) {
   std::optional<Recurrence> recurrence =
       Recurrence::match(op->getParentOfType<StatementOp>());
   return recurrence && (recurrence->feeds(*op) || hasRecurrence(op));

@@ -11,7 +11,7 @@
 using namespace mlir;
 using namespace mlir::kgen;
 
-IndexRanges kgen::getIndexRanges(Operation *op) {
+IndexRanges mlir::kgen::getIndexRanges(Operation *op) {
   IndexRanges ranges;
   if (auto names = op->getAttrOfType<ArrayAttr>("indices"))
     for (auto [name, size] : llvm::zip_equal(names, op->getOperands()))
@@ -22,7 +22,8 @@ IndexRanges kgen::getIndexRanges(Operation *op) {
   return ranges;
 }
 
-DenseSet<Value> kgen::findDependencies(Operation *op, StatementOp statement) {
+DenseSet<Value> mlir::kgen::findDependencies(Operation *op,
+                                             StatementOp statement) {
   DenseSet<Value> found;
   for (SmallVector<Operation *> pending{op}; !pending.empty();) {
     Operation *next = pending.pop_back_val();
@@ -155,7 +156,7 @@ static void hoistSize(Value size, StatementOp statement) {
   op->moveBefore(statement);
 }
 
-LoadOp kgen::outline(Operation *op, const Twine &name) {
+LoadOp mlir::kgen::outline(Operation *op, const Twine &name) {
   auto statement = op->getParentOfType<StatementOp>();
   if (isa<ReduceOp>(op))
     for (Value size : op->getOperands())

@@ -69,7 +69,7 @@ LogicalResult Placer::move(Value pointer, int64_t bytes) {
   spare -= bytes;
   ImplicitLocOpBuilder builder(pointer.getLoc(), serve);
   Type type = builder.getType<LLVM::LLVMPointerType>(3);
-  pointer.replaceAllUsesWith(AllocOp::create(builder, type, bytes));
+  pointer.replaceAllUsesWith(ring::AllocOp::create(builder, type, bytes));
   for (Value each : llvm::drop_begin(derived))
     each.setType(type);
   for (StageOp stage : serve.getOps<StageOp>())
