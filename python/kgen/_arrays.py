@@ -34,6 +34,8 @@ def read(array: Any, stream: int | None) -> Array:
     if is_torch(array):
         # A lazily negated tensor does not hold its values.
         held = array.resolve_neg()
+        if not held.data_ptr() and held.numel():
+            raise BufferError("it has none, as with a fake or distributed tensor, or one whose storage was freed")
         dtype = str(held.dtype).removeprefix("torch.")
         return Array(held, held.data_ptr(), tuple(held.shape), held.stride(), dtype, held is array)
     # NumPy's DLPack lacks bfloat16 and float8.

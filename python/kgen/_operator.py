@@ -85,13 +85,14 @@ class Operator:
             for index in self._tensors:
                 t = values[index]
                 address = values[index] = t.data_ptr()
-                key += t.shape, t.stride(), t.dtype, t.device, t.is_neg(), not address % ALIGNMENT
+                key += t.shape, t.stride(), t.dtype, t.device, t.is_neg(), not address % ALIGNMENT, not address
             if given is not self._no_outputs:
                 for t, update in zip(given, self._signature.updates):
                     if t is None or (update is not None and t is arguments[update]):
                         key.append(None)
                     else:
-                        key += t.shape, t.stride(), t.dtype, t.device, t.is_neg(), not t.data_ptr() % ALIGNMENT
+                        address = t.data_ptr()
+                        key += t.shape, t.stride(), t.dtype, t.device, t.is_neg(), not address % ALIGNMENT, not address
         except (AttributeError, IndexError, RuntimeError):
             return None
         return tuple(key)

@@ -231,3 +231,13 @@ def test_scatters_and_recurrences_take_views(place):
     kgen.compile(define(inputs, {"cache": cache}, *statements), device=place)(memory, slots, x)
     assert_close(memory, want)
     assert count_gaps(memory) == gaps
+
+
+def test_a_tensor_without_memory_is_refused(scale):
+    op, x, freed = kgen.compile(scale), torch.ones(4, 4), torch.ones(4, 4)
+    freed.untyped_storage().resize_(0)
+    op(x, out=op(x))
+    with pytest.raises(TypeError, match="cannot reach the memory of 'x': it has none"):
+        op(freed)
+    with pytest.raises(TypeError, match="cannot reach the memory of 'y': it has none"):
+        op(x, out=freed)
