@@ -5,7 +5,7 @@ import kgen
 import pytest
 import torch
 import torch.nn.functional as F
-from aten_cases import GROUPS, normal
+from aten_cases import GROUPS, normal, whole
 from torch import nn
 from torch.utils._pytree import tree_leaves
 
@@ -137,6 +137,31 @@ def test_each_tf32_flag_governs_its_own_operators(products):
     torch.backends.cudnn.allow_tf32 = not products
     statements = kgen.from_torch(lambda x: (x @ x, F.conv1d(x, x)), normal(2, 2, 2))["compute"]
     assert ["tfloat32" in each for each in statements] == [products, not products]
+
+
+@pytest.mark.parametrize(
+    "product", [lambda a, b: (a @ b / 1e5).half(), lambda a, b: (a[:, None] * b * 2).sum(-1)], ids=["matmul", "sum"]
+)
+def test_a_float32_operand_may_exceed_the_range_of_a_widened_one(product):
+    def function(x, w):
+        return product(w.float(), x.exp())
+
+    x, w = normal(64, 64) + 10, normal(64, 64).abs().half()
+    got = kgen.from_torch(function, (x, w)).compile(device="emulator")(x, w)
+    torch.testing.assert_close(got, function(x, w), rtol=2e-3, atol=0)
+
+
+def test_a_tensor_has_its_own_type_whatever_its_formula():
+    def function(x, i, mask):
+        inverted = ~mask.maximum(x > 0), ~(mask + 0), ~i
+        written = x.slice_scatter(i), i.slice_scatter(x * 3) * 2, i.select_scatter(x[0] * 3, 0, 1) * 2
+        return inverted, written, torch.arange(0.0, 4.0, 1.0, dtype=torch.int64) + (i << 40)
+
+    check(function, normal(3, 4), whole(9, 3, 4), normal(3, 4) > 0, tolerance=0)
+
+
+def test_the_least_integer_can_be_spelled():
+    check(lambda i: (i.masked_fill(i > 4, -(2**63)), F.max_pool2d(i, 3, 1, 1)), whole(9, 1, 3, 4), tolerance=0)
 
 
 def test_a_float32_product_does_not_round_to_a_widened_operand():

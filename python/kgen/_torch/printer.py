@@ -187,6 +187,9 @@ class _Printer:
         return self._spell_call(expr.name, expr.operands)
 
     def _spell_number(self, value: Any) -> tuple[str, str]:
+        # Its digits alone do not fit in 64 bits.
+        if isinstance(value, int) and value == -(2**63):
+            return f"{value + 1} - 1", "-"
         if isinstance(value, int | float):
             return repr(value), "~" if math.copysign(1, value) < 0 else "atom"
         if value.is_Symbol:

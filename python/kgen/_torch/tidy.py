@@ -32,6 +32,11 @@ MOST_OPERATIONS = 20
 WIDENED = "widened"
 
 
+def as_computed(element: Expr) -> Expr:
+    """A sum with zero keeps KGen from rounding a product's other operand to the type of this one."""
+    return element + 0.0
+
+
 def tidy(program: Program) -> None:
     _drop_unused(program)
     _resolve_widened(program)
@@ -66,12 +71,12 @@ def _drop_unused(program: Program) -> None:
 
 
 def _resolve_widened(program: Program) -> None:
-    """That rounding is lost in 16-bit results. For others, a sum with zero makes the operand a computed one."""
+    """That rounding is lost in 16-bit results."""
     may_round = all(output.dtype.is_floating_point and output.dtype.itemsize <= 2 for output in program.outputs)
 
     def resolve(expr: Expr) -> Expr:
         if isinstance(expr, Call) and expr.name == WIDENED:
-            return expr.operands[0] if may_round else expr.operands[0] + 0.0
+            return expr.operands[0] if may_round else as_computed(expr.operands[0])
         return map_children(expr, resolve)
 
     _change(program.statements, resolve)

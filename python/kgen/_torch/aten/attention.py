@@ -83,12 +83,13 @@ def _attend(
     powers = op.define_unrounded(
         lambda at: call("exp", scores.at(at) - top.broadcast_at(at)), factors, name="power", **options
     )
+    weights = replace(powers, is_weights=True)
 
     def element(at: Sequence[Expr]) -> Expr:
         *batch, i, d = at
         loops = Loops()
         j = loops.over(*k.factors[-2], letter="j")
-        term = multiply(powers, v, powers.at([*batch, i, j]), _read_heads(v, batch, q, j, d), op.tf32.products)
+        term = multiply(weights, v, powers.at([*batch, i, j]), _read_heads(v, batch, q, j, d), op.tf32.products)
         mean = loops.reduce("sum", term, is_product=True) / keys.reduce("sum", at, powers.at)
         # A query that sees no key gives zeros.
         return mean if mask is None else select(call("==", top.broadcast_at(at), -math.inf), 0.0, mean)

@@ -79,7 +79,6 @@ _lower(lambda a, b: a * b, "mul", "prims.mul", may_wrap=True)
 _lower(lambda a, b: a**b, "pow", may_wrap=True)
 _lower(lambda x: -x, "neg", may_wrap=True)
 _lower(partial(call, "abs"), "abs", may_wrap=True)
-_lower(partial(call, "~"), "bitwise_not", may_wrap=True)
 _lower(partial(call, "<<"), "bitwise_left_shift", "__lshift__", may_wrap=True)
 _lower(partial(call, ">>"), "bitwise_right_shift", "__rshift__")
 _lower(partial(call, "round"), "round.default", "prims.round")
@@ -109,6 +108,12 @@ _lower(lambda x: x * call("clamp", x + 3, 0, 6) / 6, "hardswish")
 _lower(lambda x: x * call("tanh", call("softplus", x)), "mish")
 _lower(_elu, "elu")
 _lower(_softplus, "softplus")
+
+
+@lowers("bitwise_not")
+def _invert(op: Op, x: Tensor) -> Tensor:
+    """`~` would go by the type of the operand's formula, which need not be the tensor's."""
+    return op.map(lambda value: call("not", value) if op.dtype == torch.bool else wrap(-1 - value, op.dtype), x)
 
 
 @lowers("eq", "ne", "lt", "le", "gt", "ge")
@@ -190,6 +195,9 @@ def _empty(op: Op, *_: Any, **options: Any) -> Tensor:
 
 @lowers("arange.start_step")
 def _arange(op: Op, start: Any, end: Any, step: Any = 1, **options: Any) -> Tensor:
+    if op.dtype == torch.int64:
+        start, step = (int(each) if isinstance(each, float) else each for each in (start, step))
+
     def element(index: Expr) -> Expr:
         value = scale(index, step) + start
         return value if op.dtype == torch.int64 else cast(value, op.dtype)

@@ -9,16 +9,22 @@ from ..expressions import ZERO, Expr, Number, all_of, call, scale
 from ..lowering import Op, UnsupportedError, lowers
 from ..sizes import Size, divide
 from ..tensors import HALVES, Factors, Loops, Tensor, share_factors, whole
-from ..tidy import WIDENED
+from ..tidy import WIDENED, as_computed
 from .pointwise import times, wrap
+
+
+def _mark_widened(value: Expr, own: Tensor, other: Tensor) -> Expr:
+    # Rounded to float16, the other operand could overflow.
+    if own.source_dtype == torch.float16 and not other.is_weights:
+        return as_computed(value)
+    return call(WIDENED, value) if own.source_dtype in HALVES else value
 
 
 def multiply(a: Tensor, b: Tensor, left: Expr, right: Expr, may_use_tf32: bool) -> Expr:
     """The product of an element of `a` and one of `b`, at the precision that PyTorch would use."""
-    is_half = [tensor.source_dtype in HALVES for tensor in (a, b)]
-    if a.dtype != torch.float32 or all(is_half):
+    if a.dtype != torch.float32 or all(tensor.source_dtype in HALVES for tensor in (a, b)):
         return left * right
-    left, right = (call(WIDENED, value) if half else value for value, half in zip((left, right), is_half))
+    left, right = _mark_widened(left, a, b), _mark_widened(right, b, a)
     return call("tfloat32", left) * call("tfloat32", right) if may_use_tf32 else left * right
 
 

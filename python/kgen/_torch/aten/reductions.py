@@ -7,10 +7,12 @@ from typing import Any
 
 import torch
 
-from ..expressions import Expr, Sum, call, select, to_expr, walk
+from ..expressions import ZERO, Call, Expr, Read, Sum, call, map_children, select, to_expr, walk
 from ..lowering import Op, UnsupportedError, lowers
+from ..program import Statement
 from ..sizes import Size, multiply
-from ..tensors import Loops, Tensor, cast, keep_factors, put, whole
+from ..tensors import HALVES, Loops, Tensor, cast, keep_factors, put, whole
+from ..tidy import as_computed
 from .pointwise import wrap
 from .views import reshape
 
@@ -66,8 +68,26 @@ def _reduce(op: Op, combiner: str, x: Tensor, dims: Dims) -> Tensor:
     return rows.define_result(lambda at: rows.reduce(combiner, at))
 
 
+def _find_half_factors(op: Op, element: Expr) -> list[tuple[Statement, Read]]:
+    """The 16-bit factors of a float32 product, and the statements that read them."""
+    source = op.program.find_statement(element.buffer) if isinstance(element, Read) else None
+    if not source or source.target.dtype != torch.float32 or not isinstance(body := source.body, Call):
+        return []
+    factors = [each for each in body.operands if isinstance(each, Read)] if body.name == "*" else []
+    inner = [found for each in dict.fromkeys(factors) for found in _find_half_factors(op, each)]
+    return inner + [(source, each) for each in factors if each.buffer.dtype in HALVES]
+
+
+def _keep_float32(op: Op, x: Tensor) -> None:
+    """KGen takes a sum of products as a contraction, whose other factors it would round to a lone 16-bit one."""
+    match _find_half_factors(op, x.at([ZERO] * x.rank)):
+        case [(statement, half)]:
+            statement.body = map_children(statement.body, lambda each: as_computed(each) if each == half else each)
+
+
 @lowers("sum", "prod", "mean", "prims.sum")
 def _accumulate(op: Op, x: Tensor, dims: Dims = None, keepdim: bool = False, **options: Any) -> Tensor:
+    _keep_float32(op, x)
     rows = Rows(op, _convert(op, x), dims)
     return rows.define_result(lambda at: wrap(rows.reduce(op.name, at), op.dtype))
 

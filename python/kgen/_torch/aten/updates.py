@@ -27,9 +27,9 @@ from ..expressions import (
 from ..lowering import Op, UnsupportedError, lowers
 from ..program import is_same
 from ..sizes import Size
-from ..tensors import Loops, Patch, Tensor, make_constant, put, whole
+from ..tensors import Loops, Patch, Tensor, cast, make_constant, put, whole
 from .indexing import Indexing, select_along
-from .pointwise import times, wrap
+from .pointwise import convert, times, wrap
 from .views import expand, find_start, locate_diagonal, reshape
 
 
@@ -74,6 +74,9 @@ def _apply(op: Op, patch: Patch) -> Tensor:
 
 def _write_view(op: Op, base: Tensor, values: Tensor, locate: Any) -> Tensor:
     """Writes over a view. Values that are a patch of that same view make a smaller patch of the base."""
+    if values.dtype != base.dtype:
+        given = values
+        values = Tensor(given.shape, base.dtype, lambda at: cast(given.at(at), base.dtype), given.factors)
     inner = values.patch
     if inner and is_same(inner.base, base.view(values.shape, locate)):
         return _apply(op, replace(inner, base=base, locate=lambda at: locate(inner.locate(at))))
@@ -85,7 +88,7 @@ def _write_slice(
     op: Op, base: Tensor, values: Tensor, dim: int = 0, start: Size | None = None, end: Any = None, step: Size = 1
 ) -> Tensor:
     if values.shape == base.shape:
-        return values
+        return convert(op, values)
     first = find_start(op, start, base.shape[dim])
     return _write_view(op, base, values, lambda at: put(at, dim, scale(at[dim], step) + first))
 
