@@ -23,8 +23,8 @@ constexpr StringLiteral fillers =
 /// The first word of each line stands for the others too.
 constexpr StringLiteral thesaurus[] = {
     "backward gradient grad bwd backprop backpropagation vjp",
-    "norm normalize normalise normalization normalisation standardize "
-    "standardise",
+    ("norm normalize normalise normalization normalisation standardize "
+     "standardise"),
     "mean average avg",
     "max maximum largest biggest highest greatest peak",
     "min minimum smallest lowest",

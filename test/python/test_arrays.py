@@ -30,6 +30,7 @@ class Plain:
 def test_numpy_needs_no_pytorch():
     script = f"""
 import sys
+sys.path = {sys.path!r}
 sys.modules["torch"] = None
 import kgen, numpy
 y = kgen.compile({SCALE!r})(numpy.ones((4, 8), "float32"), numpy.ones(8, "float32"), 2)
