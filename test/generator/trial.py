@@ -20,6 +20,7 @@ BUDGETS = {
     "warp products": r"multiply_in_warps' op (needs 16-bit|needs a kernel without|cannot spread)",
     "precision": r"(split_floats|precompute)' op (needs|cannot)|operands allow at most",
     "scans": r"a kernel with scans|steps one after another",
+    "unused index": r"stage' op needs tiles .* but they have 0",
     "tensor-core operand": r"depends? on a reduction",
 }
 
