@@ -160,10 +160,12 @@ def test_children_die_with_the_server(server, tmp_path, monkeypatch, ending):
     with Served(*server.flags(HANG), history=tmp_path / "history") as served:
         served.start("write", prompt="softmax")
         assert server.asked.wait(240)
-        job = served.start("run", definition=json.dumps(SCALE | {"axes": {"M": 4096, "N": 4096}}), device="emulator")
-        tools = wait_for(lambda: len(found := children(served.process.pid)) == 2 and found)
-        for tool in tools:
-            wait_for(lambda tool=tool: f"TMPDIR={tmp_path}/kgen" in Path(f"/proc/{tool}/environ").read_text())
+        # A run starts one tool after another, and only the one that waits for the model stays.
+        job = served.start("run", definition=DEFINITION, device="cpu", rounds=1, ask_model=True)
+        wait_for(lambda: len(server.requests) == 2)
+        tools = children(served.process.pid)
+        assert len(tools) == 2
+        assert all(f"TMPDIR={tmp_path}/kgen" in Path(f"/proc/{tool}/environ").read_text() for tool in tools)
         getattr(served.process, ending)()
         wait_for(lambda: not any(map(is_alive, tools)))
     if ending == "terminate":
